@@ -1,0 +1,1 @@
+"""Pure functions on tables: tuning, rooflines, projection, comparison and trends."""

@@ -1,0 +1,1 @@
+"""Getting results to people and other tools: mail, exports, pictures and InfluxDB."""

@@ -1,0 +1,75 @@
+"""From bytes to clean lines: encodings, line ends, colour codes and launcher prefixes."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Generator, Iterator
+from functools import partial
+from pathlib import Path
+
+import webencodings
+
+from reportgen.ingest.limits import MAX_LINE_CHARS, MAX_UNPACKED_BYTES
+from reportgen.parsers.contract import Damage
+
+_BLOCK_BYTES = 2**20
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)")
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
+_TIMESTAMP = (
+    rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ]|(?:[A-Z][a-z]{{2}} ){{1,2}}[ \d]\d )?{_CLOCK}(?: \d{{4}}(?=\]))?"
+)
+_PREFIXES = (
+    r" *\[\d+,\d+\]<std(?:out|err)>: ?",  # mpirun --tag-output
+    r"\[(?:rank|default)?\d+\]:? ?",  # torchrun, mpiexec -l
+    r" {0,4}\d{1,5}: ",  # srun --label
+    r"\([\w-]+ pid=\d+(?:, [^)\n]*)?\) ",  # Ray, vLLM
+    rf"\[{_TIMESTAMP}\]:? ?",
+    rf"{_TIMESTAMP}(?:: | \| | (?! *[,;|])|(?=\n))(?:std(?:out|err) [FP] |\S+ [\w.-]+\[\d+\]: )?",
+)
+# Starting at a literal newline lets the search skip from line to line, and the look-ahead spares table rows.
+_PREFIX = re.compile(rf"\n(?!\d+[ ,]|#)(?:{'|'.join(_PREFIXES)})+")
+_HOST_PREFIX = re.compile(r"[\w.-]+: ")
+
+
+def open_bytes(path: Path, gzipped: bool) -> io.BufferedIOBase:
+    return gzip.open(path) if gzipped else path.open("rb")
+
+
+def raw_blocks(path: Path, gzipped: bool) -> Generator[str, None, None]:
+    """A file's text in blocks of whole lines."""
+    try:
+        with open_bytes(path, gzipped) as stream:
+            texts, _ = webencodings.iter_decode(iter(partial(stream.read1, _BLOCK_BYTES), b""), "utf-8")
+            yield from _whole_lines(texts)
+    except (OSError, EOFError, zlib.error) as error:
+        raise Damage(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    pending, total = "", 0
+    for text in texts:
+        total += len(text)
+        pending += newlines.decode(text) if "\r" in text or newlines.getstate()[1] else text
+        if len(pending) >= _BLOCK_BYTES and (end := pending.rfind("\n") + 1):
+            yield pending[:end]
+            pending = pending[end:]
+        if len(pending) > MAX_LINE_CHARS:
+            raise Damage(f"has a line over the limit of {MAX_LINE_CHARS >> 20} MiB")
+        if total > MAX_UNPACKED_BYTES:
+            raise Damage(f"is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+    if pending := pending + newlines.decode("", final=True):
+        yield pending
+
+
+def clean(block: str) -> str:
+    """Whole lines without colour codes or what a launcher or logger put in front of them."""
+    if "\x1b" in block:
+        block = _COLOUR.sub("", block)
+    block = _PREFIX.sub("\n", "\n" + block)
+    # pdsh and clush put the host in front of every line; on some lines only, it is a label.
+    host = _HOST_PREFIX.match(block, 1)
+    if host and 3 <= block.count("\n" + host[0].rstrip()) >= block.rstrip().count("\n"):
+        block = re.sub(f"\n{re.escape(host[0])}?", "\n", block)
+    return block[1:]

@@ -1,0 +1,8 @@
+"""Limits on input, set well above real use. docs/formats.md lists them."""
+
+MAX_FILES = 200_000
+MAX_FOLDER_DEPTH = 64
+MAX_PACK_DEPTH = 3
+MAX_UNPACKED_BYTES = 32 * 2**30
+MAX_LINE_CHARS = 16 * 2**20
+MAX_SPREADSHEET_BYTES = 256 * 2**20

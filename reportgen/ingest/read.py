@@ -1,0 +1,137 @@
+"""Reads paths into a run whose tables hold what the files say, before any analysis."""
+
+import datetime as dt
+import logging
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from reportgen.ingest.sort import Claimed, Sorted, sort_files
+from reportgen.ingest.unpack import Unpacker
+from reportgen.ingest.walk import common_root, printable, walk
+from reportgen.model.errors import LimitError
+from reportgen.model.frames import frame_of, frame_of_blocks
+from reportgen.model.run import Run
+from reportgen.model.schema import Row
+from reportgen.model.settings import Settings
+from reportgen.model.tables import FILES, TABLES
+from reportgen.parsers import built_in_formats, lab_csv
+from reportgen.parsers.contract import Damage, Format
+from reportgen.parsers.results import INTERNAL_ERROR, Results
+
+log = logging.getLogger(__name__)
+
+_DATE = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?!\d)")
+
+
+def read_run(paths: Sequence[Path], settings: Settings, digests: bool = False) -> Run:
+    """`digests` fills `files.digest` for benchmark files, which takes a second pass over them."""
+    formats = [*built_in_formats(), *map(lab_csv.format_of, settings.csv)]
+    results = Results()
+    with TemporaryDirectory(prefix="reportgen-") as scratch:
+        alone = len(paths) == 1 and paths[0].is_file()
+        found = sort_files(walk(paths), formats, Unpacker(Path(scratch)), alone)
+        for format in formats:
+            _parse(format, found.claimed, results)
+        files = [_account(claim, results, digests) for claim in found.claimed]
+    result_files = [
+        claim
+        for claim in found.claimed
+        if _is_benchmark(claim) and results.accounts[claim.file.source].status != "skipped"
+    ]
+    tables = {
+        name: frame_of_blocks(table, results.blocks[name])
+        for name, table in TABLES.items()
+        if table is not FILES
+    }
+    tables[FILES.name] = frame_of(FILES, sorted(files + _unread_rows(found), key=lambda row: row["source"]))
+    newest = max((claim.modified for claim in result_files), default=None)
+    date, origin = _date(paths, settings, newest)
+    return Run(
+        name=printable(paths[0].name if alone else common_root(paths).name),
+        date=date,
+        date_origin=origin,
+        finished=None if newest is None else dt.datetime.fromtimestamp(int(newest), dt.UTC),
+        tables=tables,
+        originals=tuple(found.originals),
+    )
+
+
+def _parse(format: Format, claimed: Sequence[Claimed], results: Results) -> None:
+    files = [claim.file for claim in claimed if format in claim.formats]
+    if not files:
+        return
+    log.info("Reading %s files", format.name)
+    try:
+        format.read(files, results)
+    except (LimitError, MemoryError):
+        raise
+    except Exception as error:
+        reason = str(error) if isinstance(error, Damage) else f"{INTERNAL_ERROR}: {type(error).__name__}"
+        for file in files:
+            results.damage(file, None, reason)
+
+
+def _is_benchmark(claim: Claimed) -> bool:
+    return any(format.is_benchmark for format in claim.formats)
+
+
+def _account(claim: Claimed, results: Results, digests: bool) -> Row:
+    file, benchmark = claim.file, _is_benchmark(claim)
+    account = results.accounts[file.source]
+    if not benchmark:
+        account.rows += results.fact_counts[file.source]
+    if account.status == "skipped" and not account.remarks:
+        if benchmark:
+            results.damage(file, None, "has no results")
+        else:
+            results.remark(file, "has no facts that a report shows")
+    digest = None
+    if digests and benchmark and account.status != "skipped":
+        with suppress(Damage):
+            digest = file.digest()
+    return {
+        "source": file.source,
+        "folder": file.folder,
+        "format": ", ".join(format.name for format in claim.formats if format.is_benchmark == benchmark),
+        "status": account.status,
+        "rows": account.rows,
+        "message": account.message,
+        "line": account.first_problem_line,
+        "digest": digest,
+    }
+
+
+def _unread_rows(found: Sorted) -> list[Row]:
+    return [
+        {
+            "source": source,
+            "folder": posixpath.dirname(source) or ".",
+            "status": status,
+            "rows": 0,
+            "message": reason,
+        }
+        for source, reason, status in found.unread
+    ]
+
+
+def _date(paths: Sequence[Path], settings: Settings, newest: float | None) -> tuple[dt.date | None, str]:
+    if settings.date:
+        return settings.date, "--date"
+    if named := [date for path in paths if (date := _date_in_name(path))]:
+        return max(named), "folder name"
+    return (None if newest is None else dt.date.fromtimestamp(newest)), "newest result file"
+
+
+def _date_in_name(path: Path) -> dt.date | None:
+    """A link such as `latest` stands for the folder that it leads to, and a file for the one it is in."""
+    real = path.resolve()
+    for name in (Path(os.path.abspath(path)).name, real.name, real.parent.name if real.is_file() else ""):
+        for year, _, month, day in _DATE.findall(name):
+            with suppress(ValueError):
+                return dt.date(int(year), int(month), int(day))
+    return None

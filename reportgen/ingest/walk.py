@@ -1,0 +1,109 @@
+"""Finds every file under the given paths, once each."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from reportgen.ingest.limits import MAX_FILES, MAX_FOLDER_DEPTH
+from reportgen.model.errors import LimitError, ReportgenError
+from reportgen.model.markers import ARCHIVE_MARKER
+from reportgen.model.privacy import without_homes
+
+_TOOL_FOLDERS = {
+    **dict.fromkeys((".git", ".hg", ".svn"), "a version-control folder"),
+    **dict.fromkeys(("__MACOSX", "__pycache__", ".ipynb_checkpoints", ".snapshot"), "a tool's own folder"),
+}
+
+
+class Entry(NamedTuple):
+    source: str
+    path: Path
+    modified: float = 0.0
+    passed_over: str | None = None
+    """Why it is not opened."""
+
+
+def common_root(paths: Sequence[Path]) -> Path:
+    """What `source` and `folder` are relative to."""
+    for path in paths:
+        if not path.exists():
+            raise ReportgenError(f"{path} does not exist; give a folder or file of benchmark logs")
+    absolute = [Path(os.path.abspath(path)) for path in paths]
+    return Path(os.path.commonpath([path if path.is_dir() else path.parent for path in absolute]))
+
+
+def printable(name: str) -> str:
+    """A file name that any output can hold, whatever bytes the file system allowed in it."""
+    return name if name.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+
+
+def tool_folder(name: str) -> str | None:
+    return _TOOL_FOLDERS.get(name)
+
+
+def walk(paths: Sequence[Path]) -> list[Entry]:
+    """Links are followed last, so that a file reached both ways keeps its real name."""
+    root = common_root(paths)
+    walker = _Walker(root)
+    queue = [Path(os.path.abspath(path)) for path in paths]
+    entries: dict[str, Entry] = {}
+    while queue:
+        for path in queue:
+            source = "" if path == root else printable(path.relative_to(root).as_posix())
+            for entry in walker.visit(path, source, os.path.realpath(path), 0):
+                entries.setdefault(entry.source, entry)
+                if len(entries) > MAX_FILES:
+                    raise LimitError(
+                        f"the input is over the limit of {MAX_FILES:,} files; name a smaller folder"
+                    )
+        queue, walker.links = walker.links, []
+    return sorted(_without_homes(list(entries.values())) if root == root.parent else entries.values())
+
+
+def _without_homes(entries: list[Entry]) -> list[Entry]:
+    hidden = [entry._replace(source=without_homes("/" + entry.source).lstrip("/")) for entry in entries]
+    return hidden if len({entry.source for entry in hidden}) == len(entries) else entries
+
+
+class _Walker:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.links: list[Path] = []
+        self._sources: dict[str, str] = {}
+
+    def visit(self, path: Path, source: str, real: str, depth: int) -> Iterator[Entry]:
+        first = self._sources.get(real)
+        if first == source:
+            return
+        self._sources.setdefault(real, source)
+        try:
+            status = path.stat()
+            if first is not None:
+                yield Entry(source, path, passed_over=f"a link to {first or '.'}")
+            elif stat.S_ISREG(status.st_mode):
+                yield Entry(source, path, status.st_mtime)
+            elif not stat.S_ISDIR(status.st_mode):
+                yield Entry(source, path, passed_over="a pipe, socket or device")
+            elif source and path.is_symlink() and self.root.resolve().is_relative_to(real):
+                yield Entry(source, path, passed_over="a link to a folder above the input")
+            else:
+                yield from self._visit_folder(path, source, real, depth)
+        except OSError as error:
+            yield Entry(source or ".", path, passed_over=f"cannot be read: {error.strerror}")
+
+    def _visit_folder(self, path: Path, source: str, real: str, depth: int) -> Iterator[Entry]:
+        if depth > MAX_FOLDER_DEPTH:
+            raise LimitError(f"{source[:80]}... is nested past the limit of {MAX_FOLDER_DEPTH} folders")
+        reason = tool_folder(path.name) if depth else None
+        children = [] if reason else sorted(os.scandir(path), key=lambda child: child.name)
+        if reason or any(child.name == ARCHIVE_MARKER for child in children):
+            yield Entry(source or ".", path, passed_over=reason or "a reportgen archive")
+            return
+        for child in children:
+            if child.is_symlink():
+                self.links.append(path / child.name)
+            else:
+                below = f"{source}/{printable(child.name)}".lstrip("/")
+                yield from self.visit(path / child.name, below, f"{real}/{child.name}", depth + 1)

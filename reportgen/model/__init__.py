@@ -1,0 +1,1 @@
+"""What the data is: tables, units, runs, findings and settings. Nothing here does I/O."""

@@ -1,0 +1,106 @@
+"""GPUs and their peaks, and telling which one a log means."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reportgen.model.errors import ReportgenError, nearest
+
+# Words that do not change which part a name means.
+_FILLER = frozenset(
+    {"amd", "instinct", "nvidia", "tesla", "geforce", "radeon", "gpu", "oam", "vf", "hf", "a1"}
+)
+_ARCH = re.compile(r"\b(gfx[0-9a-f]+|sm_\d+)\S*")
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str
+    name: str
+    aliases: tuple[str, ...]
+    pci_ids: tuple[str, ...]
+    arch: str | None
+    compute_units: int | None
+    clock_mhz: float | None
+    bandwidth_gbs: float | None
+    vector_tflops: Mapping[str, float]
+    matrix_tflops: Mapping[str, float]
+    packed_fp32_tflops: float | None
+    source: str | None
+    configured: Mapping[str, str]
+    """The peaks that the user's config set ('bandwidth', 'fp32 vector'), each with its source."""
+
+
+class Clues(NamedTuple):
+    """What the logs say of a GPU."""
+
+    name: str | None = None
+    pci_id: str | None = None
+    compute_units: int | None = None
+    partition: str | None = None
+
+
+class Identity(NamedTuple):
+    device: Device | None
+    doubt: str = ""
+    """Why there is no device."""
+
+
+class Catalogue:
+    def __init__(self, devices: Mapping[str, Device]) -> None:
+        self.devices = devices
+        self._by_words: dict[frozenset[str], dict[str, Device]] = {}
+        for device in devices.values():
+            for name in (device.name, *device.aliases):
+                self._by_words.setdefault(_words(name), {})[device.id] = device
+
+    def require(self, name: str) -> Device:
+        """The device that a user named by its id, or by a name that only it has."""
+        device, doubt = self.identify(Clues(name))
+        if device is None:
+            raise ReportgenError(f"{doubt}; {nearest(name, self.devices)} (see `reportgen devices`)")
+        return device
+
+    def identify(self, clues: Clues) -> Identity:
+        """The one device that fits every clue. A near miss is no match: a wrong roof is worse than none."""
+        name = clues.name or ""
+        candidates = self._named(name) or self._with_pci_id(clues)
+        if not candidates:
+            return Identity(
+                None, f"'{name}' is not in the device catalogue" if name else "no file names the GPU"
+            )
+        if name in self.devices and self.devices[name].configured:
+            return Identity(self.devices[name])
+        shown = name or candidates[0].name
+        if clues.partition and clues.partition.upper() != "SPX":
+            candidates = [device for device in candidates if device.configured]
+            if not candidates:
+                return Identity(None, f"'{shown}' is partitioned ({clues.partition})")
+        if clues.compute_units:
+            candidates = [d for d in candidates if d.compute_units in (None, clues.compute_units)]
+            if not candidates:
+                return Identity(
+                    None, f"no '{shown}' in the catalogue has {clues.compute_units} compute units"
+                )
+        candidates = [d for d in candidates if clues.pci_id in d.pci_ids] or candidates
+        candidates = [d for d in candidates if d.configured] or candidates
+        if len(candidates) > 1:
+            return Identity(None, f"'{shown}' could be {' or '.join(device.id for device in candidates)}")
+        return Identity(candidates[0])
+
+    def _named(self, name: str) -> list[Device]:
+        if name in self.devices:
+            return [self.devices[name]]
+        words = _words(name)
+        by_name = list(self._by_words.get(words, {}).values()) if words else []
+        return by_name or [device for device in self.devices.values() if device.id == name.lower()]
+
+    def _with_pci_id(self, clues: Clues) -> list[Device]:
+        in_name = re.fullmatch(r"(?:Device |0x)([0-9a-f]{4})", clues.name or "")
+        pci_id = in_name[1] if in_name else clues.pci_id
+        return [device for device in self.devices.values() if pci_id in device.pci_ids]
+
+
+def _words(name: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[a-z0-9]+", _ARCH.sub("", name.lower()))) - _FILLER

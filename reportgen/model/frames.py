@@ -1,0 +1,79 @@
+"""Between plain rows and DataFrames whose columns and types follow a table's declaration."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from reportgen.model.schema import Column, Row, Table
+
+_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+
+
+class Block(NamedTuple):
+    """Rows that share most of their values, such as the sizes of one sweep."""
+
+    length: int
+    shared: Mapping[str, Any]
+    varying: Mapping[str, Sequence[Any]]
+
+
+def typed(column: Column, cells: Sequence[Any]) -> Any:
+    """An array of the column's type. None, NaN, infinities and empty text all become 'unknown'."""
+    if column.kind == "text":
+        texts = pa.array([cell or None for cell in cells], pa.large_string())
+        return pd.arrays.ArrowStringArray(texts, dtype=_TEXT)  # type: ignore[call-arg]
+    if column.kind == "int":
+        array = pa.array(cells, pa.int64())
+        unknown = array.is_null().to_numpy(zero_copy_only=False)
+        return pd.arrays.IntegerArray(array.fill_null(0).to_numpy().copy(), unknown)
+    numbers = np.array(cells, dtype=float)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def frame_of_blocks(table: Table, blocks: Sequence[Block]) -> pd.DataFrame:
+    block_of_row = np.repeat(np.arange(len(blocks)), [block.length for block in blocks])
+    varying = {name for block in blocks for name in block.varying}
+
+    def array(column: Column) -> Any:
+        name = column.name
+        if name not in varying:
+            return typed(column, [block.shared.get(name) for block in blocks]).take(block_of_row)
+        parts = (
+            b.varying[name] if name in b.varying else repeat(b.shared.get(name), b.length) for b in blocks
+        )
+        return typed(column, list(chain.from_iterable(parts)))
+
+    return pd.DataFrame({column.name: array(column) for column in table.columns}, copy=False)
+
+
+def frame_of(table: Table, rows: Sequence[Row]) -> pd.DataFrame:
+    """A table from rows. Absent columns are unknown, and undeclared ones are left out."""
+    arrays = {column.name: typed(column, [row.get(column.name) for row in rows]) for column in table.columns}
+    return pd.DataFrame(arrays, copy=False)
+
+
+def cells_of(column: "pd.Series[Any]") -> list[Any]:
+    """A column as Python values, with None for what is unknown."""
+    cells: list[Any] = pa.array(column, from_pandas=True).to_pylist()
+    return cells
+
+
+def rows_of(frame: pd.DataFrame, columns: Iterable[str] | None = None) -> list[Row]:
+    """A table as rows of Python values, with None for what is unknown."""
+    if frame.empty:
+        return []
+    names = list(frame.columns if columns is None else columns)
+    columns_of_cells = (cells_of(frame[name]) for name in names)
+    return [dict(zip(names, cells, strict=True)) for cells in zip(*columns_of_cells, strict=True)]
+
+
+def grouped(rows: Iterable[Row], *key: str) -> dict[tuple[Any, ...], list[Row]]:
+    """Rows by their values in the key columns, in first-seen order."""
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple([row[name] for name in key]), []).append(row)
+    return groups

@@ -1,0 +1,50 @@
+"""Keeps secrets, serial numbers and home directories out of text that a report quotes."""
+
+import re
+
+HIDDEN = "[hidden]"
+
+_ALLOWED_VARIABLE = re.compile(r"(?:ROCSHMEM|NCCL|RCCL|UCX|HSA|HIP|HIPBLASLT)_[A-Z0-9_]+")
+_PRIVATE = r"token|secret|passw(?:or)?d|passphrase|credential|api[-_ ]?key|[-_]key\b|auth|jwt|cookie"
+_PRIVATE_NAME = re.compile(rf"{_PRIVATE}|serial|guid|uuid|unique[-_ ]?id|_pass\b|_pwd?\b", re.IGNORECASE)
+_VALUE = r"""(?:"[^"]*"?|'[^']*'?|\S+)"""
+_ASSIGNMENT = re.compile(rf"""(?<![\w-])(?P<quote>["']?)(?P<name>[A-Za-z_]\w{{2,99}})={_VALUE}""")
+_LABELLED = re.compile(
+    r"(?P<name>(?<![\w-])--?[\w-]{1,60}(?=[ =])"
+    r"""|\b[\w-]{1,60}(?: (?:number|id|key))?["']?(?=\s?[:=]))"""
+    rf"""(?P<gap>\s?[:=]\s*|\s+)(?=(?P<value>(?:(?:Bearer|Basic|Token) +)?{_VALUE}))""",
+    re.IGNORECASE,
+)
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
+_TOKEN = re.compile(
+    r"\b(?:(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|AKIA|eyJ)[\w.-]{10,}"
+    r"|(?<=Bearer )\S+|GPU-[0-9a-f-]{16,})"
+)
+_HOME = re.compile(r"(?:(?:/[\w.-]+){0,3}/(?:home\d*|homes|[Uu]sers)/|[A-Z]:\\Users\\)[^/\\\s:'\"]+|/root\b")
+
+
+def is_shareable(variable: str) -> bool:
+    """Whether an environment variable is on the allow-list."""
+    return bool(_ALLOWED_VARIABLE.fullmatch(variable)) and not _PRIVATE_NAME.search(variable)
+
+
+def is_private(name: str) -> bool:
+    """Whether a key's name says that its value is a secret or a serial number."""
+    return bool(_PRIVATE_NAME.search(name))
+
+
+def without_homes(text: str) -> str:
+    return _HOME.sub("~", text) if "/" in text or "\\" in text else text
+
+
+def redact(text: str) -> str:
+    """Log text that is safe to forward. A variable keeps its value only if it is on the allow-list."""
+    text = _TOKEN.sub(HIDDEN, _URL_LOGIN.sub(f"{HIDDEN}@", text))
+    for match in reversed(list(_LABELLED.finditer(text))):
+        if is_private(match["name"]):
+            text = text[: match.start("value")] + HIDDEN + text[match.end("value") :]
+    return without_homes(_ASSIGNMENT.sub(_hide_variable, text))
+
+
+def _hide_variable(match: re.Match[str]) -> str:
+    return match[0] if is_shareable(match["name"]) else f"{match['quote']}{match['name']}={HIDDEN}"

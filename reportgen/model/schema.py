@@ -1,0 +1,100 @@
+"""How a table is declared. Sheets, comparison, history and export work from these declarations."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+Row = dict[str, Any]
+"""One row of a table, with None for what is unknown."""
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Literal["text", "int", "float"]
+    title: str
+    unit: str = ""
+    number_format: str = ""
+    """An Excel number format; empty lets the size of each number choose."""
+    better: Literal["higher", "lower"] | None = None
+    step: str | None = None
+    """The column that holds this metric's print resolution. A change within it is none."""
+    basis: str | None = None
+    """The column that says how this metric was defined. Values on different bases do not compare."""
+
+    @property
+    def header(self) -> str:
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+
+@dataclass(frozen=True)
+class Judging:
+    """How a table's rows are compared from run to run."""
+
+    metrics: tuple[str, ...]
+    """Views of one measurement, the one to quote first. They share a finding."""
+    describe: Callable[[Row], str]
+    """Names a series from its key, such as 'wgput, 2 ranks, 1 x 64'."""
+    axis: str | None = None
+    """The byte size along which rows with one key form a curve."""
+    axis_shown: str | None = None
+    """The size that readers know a point by, where it is known."""
+    weight: tuple[str, ...] = ()
+    """Columns whose product is the time that a row stands for; an unknown count is 1."""
+    weight_within: tuple[str, ...] = ()
+    """Key columns that, with the folder, bound the total that a row's weight is a share of."""
+    adds_up_by: str | None = None
+    """Rows with one key are repeats, unless this names the count by which they add up."""
+    only: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Judge only the rows that have one of these values in each of these columns."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+    judging: Judging | None = None
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    def __getitem__(self, name: str) -> Column:
+        return self.by_name[name]
+
+
+def text(name: str, title: str) -> Column:
+    return Column(name, "text", title)
+
+
+def whole(name: str, title: str, unit: str = "", number_format: str = "#,##0") -> Column:
+    return Column(name, "int", title, unit, number_format)
+
+
+def real(name: str, title: str, unit: str = "", number_format: str = "") -> Column:
+    return Column(name, "float", title, unit, number_format)
+
+
+def share(name: str, title: str) -> Column:
+    return Column(name, "float", title, "", "0.0%")
+
+
+def rate(name: str, title: str, unit: str, step: str | None = None, basis: str | None = None) -> Column:
+    """A metric of which more is better."""
+    return Column(name, "float", title, unit, "", "higher", step, basis)
+
+
+def cost(name: str, title: str, unit: str, step: str | None = None, basis: str | None = None) -> Column:
+    """A metric of which less is better."""
+    return Column(name, "float", title, unit, "", "lower", step, basis)
+
+
+def declare(
+    name: str, title: str, key: tuple[Column, ...], rest: tuple[Column, ...], judging: Judging | None = None
+) -> Table:
+    """A table whose rows also say where they came from."""
+    origin = (text("source", "Source"), whole("line", "Line", number_format="0"), text("folder", "Folder"))
+    columns = {column.name: column for column in (*key, *rest, *origin)}
+    return Table(name, title, tuple(column.name for column in key), tuple(columns.values()), judging)

@@ -1,0 +1,100 @@
+"""Every setting and its default. configs/reportgen.toml explains them to users."""
+
+import datetime as dt
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Positive = Annotated[float, Meta(gt=0)]
+Count = Annotated[int, Meta(ge=0)]
+Fraction = Annotated[float, Meta(gt=0, lt=1)]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class SweepSettings(Section, frozen=True):
+    size: Literal["volume", "message"] = "volume"
+    min_bytes: Count = 0
+    max_data_rows: Count = 10_000
+
+
+class HistorySettings(Section, frozen=True):
+    archive: str | None = None
+    floor: Fraction = 0.05
+    floors: dict[str, Fraction] = {}
+    """Floors for the series whose name or folder matches a glob."""
+    ignore: tuple[str, ...] = ()
+    """Regular expressions for the parts of folder names and labels that change from run to run."""
+
+
+class MailSettings(Section, frozen=True):
+    smtp: str | None = None
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    ca_file: str | None = None
+    username: str | None = None
+    password_file: str | None = None
+    sender: str | None = None
+    to: tuple[str, ...] = ()
+    cc: tuple[str, ...] = ()
+    bcc: tuple[str, ...] = ()
+    subject: str | None = None
+    templates: str | None = None
+    when: Literal["always", "findings"] = "always"
+    max_mb: Positive = 20.0
+    timeout_s: Positive = 30.0
+
+
+class InfluxSettings(Section, frozen=True):
+    url: str | None = None
+    database: str | None = None
+    org: str | None = None
+    bucket: str | None = None
+    ca_file: str | None = None
+    timeout_s: Positive = 30.0
+
+
+class DeviceSettings(Section, frozen=True):
+    """A catalogue entry. In a user's config, whatever is left out keeps the catalogue's value."""
+
+    name: str | None = None
+    aliases: tuple[str, ...] | None = None
+    pci_ids: tuple[str, ...] | None = None
+    arch: str | None = None
+    compute_units: Annotated[int, Meta(gt=0)] | None = None
+    clock_mhz: Positive | None = None
+    bandwidth_gbs: Positive | None = None
+    vector_tflops: dict[str, Positive] = {}
+    matrix_tflops: dict[str, Positive] = {}
+    packed_fp32_tflops: Positive | None = None
+    source: str | None = None
+
+
+class CsvMapping(Section, frozen=True):
+    """Maps a lab's own CSV onto a table."""
+
+    name: str
+    table: Literal["sweeps", "gemms", "kernels", "cpu_models"]
+    columns: dict[str, str]
+    """The table's column, and the CSV header that fills it."""
+    constants: dict[str, str | int | float] = {}
+    scale: dict[str, Positive] = {}
+
+
+class Settings(Section, frozen=True):
+    title: str | None = None
+    organisation: str | None = None
+    note: str | None = None
+    date: dt.date | None = None
+    device: str | None = None
+    project_to: tuple[str, ...] = ()
+    meta: dict[str, str] = {}
+    folders: dict[str, dict[str, str]] = {}
+    """Typed facts for the folders that match a glob."""
+    sweeps: SweepSettings = SweepSettings()
+    history: HistorySettings = HistorySettings()
+    mail: MailSettings = MailSettings()
+    influx: InfluxSettings = InfluxSettings()
+    devices: dict[str, DeviceSettings] = {}
+    csv: tuple[CsvMapping, ...] = ()

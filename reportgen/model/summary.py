@@ -1,0 +1,55 @@
+"""What a report says, in brief. `--json` prints it, the workbook carries it and the mail is made from it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from reportgen.model.findings import EnvironmentChange, Finding
+
+SUMMARY_VERSION = 1
+
+Tone = Literal["bad", "warning", "neutral", "good"]
+
+
+class Figure(Struct, frozen=True):
+    """A key figure: 'GEMM speed-up', '1.17x', '11.9 ms to 10.2 ms'."""
+
+    label: str
+    value: str
+    detail: str = ""
+    sheet: str = ""
+
+
+class Item(Struct, frozen=True):
+    """One line of what needs attention: 'Failed', 'wgput, 2 ranks, 16 x 1024 crashed'."""
+
+    tone: Tone
+    label: str
+    text: str
+    anchor: str = ""
+    """The name that a sheet gave to the cells that show it."""
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    version: int = SUMMARY_VERSION
+    title: str
+    """'MI300X nightly'."""
+    date: str
+    headline: str
+    """The verdict in a few words, for a subject line: '2 regressions, 1 failed test'."""
+    verdict: str
+    """The verdict as a sentence, with the counts that it rests on."""
+    tone: Tone
+    system: str = ""
+    organisation: str | None = None
+    note: str | None = None
+    figures: tuple[Figure, ...] = ()
+    attention: tuple[Item, ...] = ()
+    """Worst first, with findings that have one cause folded into one line."""
+    findings: tuple[Finding, ...] = ()
+    environment: dict[str, str] = {}
+    """The main facts, by their titles."""
+    environment_changes: tuple[EnvironmentChange, ...] = ()
+    counts: dict[str, int] = {}
+    archived: str | None = None
+    """Where the archive keeps this workbook."""

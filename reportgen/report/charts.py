@@ -1,0 +1,53 @@
+"""Charts as data. The workbook and the pictures draw the same descriptions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+MAX_SERIES = 8
+
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#7A5195", "#8C6D31", "#333333")
+"""Told apart with any common colour blindness. Red is kept for bad news."""
+GREY = "#9AA5B1"
+RED = "#C62828"
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    log: bool = False
+    minimum: float | None = None
+    maximum: float | None = None
+    number_format: str = ""
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    y: Sequence[float | None]
+    x: Sequence[float] = ()
+    """Only on a scatter chart."""
+    style: Literal["line", "dashed", "points"] = "line"
+    colour: str | None = None
+    """None takes the palette's next."""
+    labels: Sequence[str] = ()
+    """A label for each point, or '' for none."""
+    label_position: Literal["above", "below", "left", "right"] = "right"
+    marker: int = 0
+    """Which of the marker shapes its points have."""
+    in_legend: bool = True
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`line`, `column` and `stacked` put categories along the bottom; `bar` lists them down the side."""
+
+    kind: Literal["line", "scatter", "bar", "column", "stacked"]
+    title: str
+    x: Axis
+    """The axis of the categories, if there are any."""
+    y: Axis
+    series: Sequence[Series]
+    categories: Sequence[str] = ()
+    regions: Sequence[tuple[str, float, float]] = ()
+    """Named ranges of x, which pictures shade."""
