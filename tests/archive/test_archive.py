@@ -1,0 +1,329 @@
+import dataclasses
+import datetime as dt
+import gzip
+import hashlib
+import json
+import os
+import random
+import re
+import shutil
+import stat
+
+import duckdb
+import pandas as pd
+import pytest
+
+from reportgen.archive import Archive, raw, run_id
+from reportgen.model.errors import ReportgenError
+from reportgen.model.frames import frame_of, rows_of
+from reportgen.model.history import Acceptance
+from reportgen.model.run import Original
+from reportgen.model.schema import text, whole
+from reportgen.model.tables import SWEEPS, TABLES
+from tests.archive.nights import (
+    COLUMNS,
+    SUMMARY,
+    VERSION_1,
+    WORKBOOK,
+    day,
+    night,
+    read,
+    snapshot,
+    store,
+    sweep,
+)
+from tests.support import PROJECT, write_tree
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return Archive(tmp_path / "archive")
+
+
+def latencies(past):
+    rows = [row for row in rows_of(past.tables["sweeps"]) if row["msg_bytes"] == 8]
+    return [(past.nights[row["night"]].date.day, row["latency_us"]) for row in rows]
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def test_a_run_comes_back_as_it_went_in(archive, tmp_path):
+    run = night(tmp_path, 1, 10)
+    cells = {"text": "µ, 'x'", "int": 2**60 + 1, "float": 0.1}
+    for name in ("gemms", "kernels"):
+        run.tables[name] = frame_of(TABLES[name], [{c.name: cells[c.kind] for c in TABLES[name].columns}, {}])
+    stored, is_new = archive.store(run, WORKBOOK, SUMMARY)
+    loaded = archive.load(archive.find("latest"))
+    for name in TABLES:
+        pd.testing.assert_frame_equal(loaded.tables[name], run.tables[name])
+    assert is_new
+    assert (loaded.name, loaded.date, loaded.finished) == (run.name, run.date, run.finished)
+    assert archive.workbook(stored) == archive.workbook_path(stored.id).read_bytes() == WORKBOOK
+    assert archive.summary(stored) == SUMMARY
+    assert str(tmp_path) not in (stored.folder / "manifest.json").read_text()
+
+
+def test_the_same_content_under_a_new_date_name_or_packing_is_the_same_run(archive, tmp_path):
+    first = store(archive, night(tmp_path, 1, 10))
+    before = snapshot(archive.path)
+    files = {"job-7/other.csv.gz": gzip.compress(sweep(10).encode()), "notes.txt": "new"}
+    again = read(write_tree(tmp_path / "2026-03-09", files))
+    assert archive.store(again, b"other", SUMMARY) == (first, False)
+    assert snapshot(archive.path) == before
+
+
+def test_logs_that_cannot_be_unpacked_to_their_end_still_tell_runs_apart(tmp_path):
+    def cut_short(seed):
+        numbers = random.Random(seed)
+        rows = "".join(f"{size},{numbers.random()},{'x' * 900}\n" for size in range(1, 4000))
+        packed = gzip.compress(f"octets,delay,padding\n{rows}".encode())[:-200]
+        return read(write_tree(tmp_path / str(seed), {"a.csv": sweep(1), "b.csv.gz": packed}))
+
+    assert run_id(cut_short(1)) == run_id(cut_short(1)) != run_id(cut_short(2))
+
+
+def test_a_folder_without_benchmarks_is_not_a_run(archive, tmp_path):
+    with pytest.raises(ReportgenError, match="no benchmark results"):
+        store(archive, read(write_tree(tmp_path / "logs", {"notes.txt": "hello"})))
+    assert not archive.path.exists()
+
+
+def test_the_latest_run_of_each_date_counts_in_whatever_order_they_were_added(archive, tmp_path):
+    for number, latency, hour in [(3, 30, 1), (2, 21, 9), (2, 20, 1), (1, 10, 1)]:
+        store(archive, night(tmp_path, number, latency, hour=hour))
+    assert len(archive.runs()) == 4
+    assert latencies(archive.past(day(9), COLUMNS)) == [(1, 10), (2, 21), (3, 30)]
+    assert latencies(archive.past(day(2), COLUMNS)) == [(1, 10), (2, 21)]
+    assert latencies(archive.past(day(2), COLUMNS, night(tmp_path, 2, 22))) == [(1, 10), (2, 22)]
+    assert latencies(archive.past(dt.date(2020, 1, 1), COLUMNS)) == []
+
+
+def test_stale_logs_never_count_as_a_second_night(archive, tmp_path):
+    store(archive, night(tmp_path, 1, 10))
+    assert len(archive.past(day(2), COLUMNS, night(tmp_path, 2, 10)).nights) == 1
+
+
+def test_the_first_night_needs_no_archive_and_history_has_only_what_was_asked_for(archive, tmp_path):
+    past = archive.past(day(1), {**COLUMNS, "projections": ["kernel"]}, night(tmp_path, 1, 10))
+    assert {name: list(frame) for name, frame in past.tables.items()} == {
+        name: [*columns, "night"] for name, columns in COLUMNS.items()
+    }
+    assert rows_of(past.tables["sweeps"])[0] == {"op": "put", "msg_bytes": 8, "latency_us": 10, "night": 0}
+    assert not archive.path.exists()
+    for ask in (archive.runs, archive.verify, lambda: archive.past(day(1), COLUMNS)):
+        with pytest.raises(ReportgenError, match="there is no archive at"):
+            ask()
+
+
+def test_columns_and_tables_of_a_later_release_read_as_unknown(archive, tmp_path, monkeypatch):
+    stored = store(archive, night(tmp_path, 1, 10))
+    wider = dataclasses.replace(SWEEPS, columns=(*SWEEPS.columns, text("nic", ""), whole("lanes", "")))
+    monkeypatch.setitem(TABLES, "sweeps", wider)
+    monkeypatch.setitem(TABLES, "later", wider)
+    loaded = archive.load(stored)
+    assert loaded.sweeps[["nic", "lanes"]].isna().all(axis=None)
+    assert loaded.tables["later"].dtypes.equals(frame_of(wider, []).dtypes)
+    tonight = night(tmp_path, 2, 20)
+    tonight.tables["sweeps"] = frame_of(wider, [{"nic": "mlx5", "lanes": 4}])
+    past = archive.past(day(2), {"sweeps": ["nic", "lanes"]}, tonight)
+    assert [tuple(row.values()) for row in rows_of(past.tables["sweeps"])] == [
+        (None, None, 0),
+        (None, None, 0),
+        ("mlx5", 4, 1),
+    ]
+
+
+def test_runs_are_found_by_id_prefix_date_or_latest(archive, tmp_path):
+    one, two = (store(archive, night(tmp_path, number, number)) for number in (1, 2))
+    assert [archive.find(name) for name in (one.id, one.id[:6], "2026-03-01", "latest")] == [
+        one,
+        one,
+        one,
+        two,
+    ]
+    for name in ("2026-03-05", "", "../x"):
+        with pytest.raises(ReportgenError, match="has no run"):
+            archive.find(name)
+
+
+def test_verify_names_any_file_that_is_changed_or_missing(archive, tmp_path):
+    stored = store(archive, night(tmp_path, 1, 10))
+    archive.record_gap(day(2))
+    assert archive.verify() == []
+    for path, content in snapshot(stored.folder).items():
+        for damage in (flip_a_bit, os.unlink):
+            damage(path)
+            (problem,) = archive.verify()
+            assert path.name in str(problem)
+            path.write_bytes(content)
+    (event,) = (archive.path / "events").iterdir()
+    flip_a_bit(event)
+    stray = stored.folder / "date=2026-03-01/gemms.parquet"
+    stray.touch()
+    assert [problem.path for problem in archive.verify()] == [event, stray]
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "date=2026-03-02/sweeps.parquet"])
+def test_a_damaged_run_is_passed_over_until_its_logs_are_added_again(archive, tmp_path, caplog, name):
+    store(archive, night(tmp_path, 1, 10))
+    store(archive, night(tmp_path, 2, 20))
+    flip_a_bit(store(archive, night(tmp_path, 2, 21, hour=9)).folder / name)
+    assert latencies(archive.past(day(9), COLUMNS)) == [(1, 10), (2, 20)]
+    assert name in caplog.text
+    store(archive, night(tmp_path, 5, 21))
+    assert latencies(archive.past(day(9), COLUMNS)) == [(1, 10), (2, 21)]
+    assert archive.verify() == []
+    assert len(list((archive.path / "damaged").iterdir())) == 1
+
+
+@pytest.mark.parametrize("name", ["reportgen-archive.json", "manifest.json"])
+def test_a_newer_format_is_refused_by_name(archive, tmp_path, name):
+    run = night(tmp_path, 1, 10)
+    store(archive, run)
+    next(archive.path.rglob(name)).write_text('{"format": 7}')
+    for ask in (archive.runs, archive.verify, lambda: store(archive, run)):
+        with pytest.raises(ReportgenError, match=f"{name} is in archive format version 7"):
+            ask()
+
+
+def test_an_archive_that_lost_its_marker_keeps_its_history(archive, tmp_path):
+    store(archive, night(tmp_path, 1, 10))
+    (archive.path / "reportgen-archive.json").unlink()
+    tonight = night(tmp_path, 2, 20)
+    assert len(archive.past(day(2), COLUMNS, tonight).nights) == 2
+    assert len(archive.verify()) == 1
+    store(archive, tonight)
+    assert archive.verify() == []
+
+
+def test_a_folder_in_use_is_refused_only_where_the_archive_would_be_in_its_way(tmp_path):
+    run = night(tmp_path, 1, 10)
+    logs = run.originals[0].path.parent
+    for folder in (logs, logs.parent, write_tree(tmp_path / "a", {"runs/mine.txt": "x"}), logs / "put.csv"):
+        before = snapshot(tmp_path)
+        with pytest.raises(ReportgenError, match=r"name a(nother| new or empty) folder"):
+            store(Archive(folder), run)
+        assert snapshot(tmp_path) == before
+    shared = Archive(write_tree(tmp_path / "b", {"README": "ours"}))
+    assert [store(shared, run)] == shared.runs()
+
+
+def test_restore_gives_back_bytes_and_times_and_lists_what_was_left_out(archive, tmp_path):
+    kept = {"é " + "n" * 200 + ".txt": "a\r\nb".encode("utf-16"), "empty.log": b""}
+    run = night(tmp_path, 1, 10, {**kept, "core": b"\0\1\2", ".git/HEAD": "ref"})
+    stored = store(archive, run)
+    assert set(archive.inputs(stored).left_out) == {"core", ".git"}
+    for _ in range(2):
+        assert len(archive.restore(stored, tmp_path / "out")) == 3
+    assert sorted(os.listdir(tmp_path / "out")) == sorted([*kept, "node"])
+    for source, path, _ in [original for original in run.originals if not original.left_out]:
+        copy = tmp_path / "out" / source
+        assert (copy.read_bytes(), copy.stat().st_mtime_ns) == (path.read_bytes(), path.stat().st_mtime_ns)
+
+
+def test_only_the_owner_can_read_the_logs_and_the_rest_is_shareable(archive, tmp_path):
+    before = os.umask(0o022)
+    try:
+        stored = store(archive, night(tmp_path, 1, 10, {"env.txt": "TOKEN=hunter2hunter2"}))
+    finally:
+        os.umask(before)
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in archive.path.rglob("*")}
+    assert (modes.pop("raw"), modes.pop("logs.tar.zst")) == (0o700, 0o600)
+    assert set(modes.values()) == {0o755, 0o644}
+    assert {path.stat().st_mode & 0o077 for path in archive.restore(stored, tmp_path / "out")} == {0}
+
+
+@pytest.mark.parametrize("obstacle", ["other content", "a file for a folder", "a link"])
+def test_restore_goes_over_nothing_and_through_no_link(archive, tmp_path, obstacle):
+    stored = store(archive, night(tmp_path, 1, 10, {"a.txt": "first"}))
+    out = tmp_path / "out"
+    if obstacle == "a link":
+        out.mkdir()
+        (out / "node").symlink_to(write_tree(tmp_path / "elsewhere", {"x": ""}))
+    else:
+        write_tree(out, {"node/put.csv" if obstacle == "other content" else "node": "mine"})
+    before = snapshot(tmp_path)
+    with pytest.raises(ReportgenError, match="is in the way"):
+        archive.restore(stored, out)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_name_that_leads_outside_is_never_restored(tmp_path):
+    log = write_tree(tmp_path, {"log": "x"}) / "log"
+    for number, name in enumerate(["../escaped", str(tmp_path / "escaped")]):
+        raw.pack([Original(name, log)], tmp_path / f"{number}.tar.zst")
+        with pytest.raises(ReportgenError, match="is not a file of the run"):
+            raw.unpack(tmp_path / f"{number}.tar.zst", tmp_path / "out")
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_prune_removes_nothing_until_confirmed_and_can_keep_the_tables(archive, tmp_path):
+    one, two = (store(archive, night(tmp_path, number, number * 10)) for number in (1, 2))
+    before = snapshot(archive.path)
+    size = (one.folder / "raw/logs.tar.zst").stat().st_size
+    assert archive.prune([one], raw_only=True, confirmed=False) == [(one, size)]
+    assert snapshot(archive.path) == before
+    archive.prune([one], raw_only=True, confirmed=True)
+    assert archive.prune([one], raw_only=True, confirmed=True) == []
+    archive.prune([two], raw_only=False, confirmed=True)
+    assert latencies(archive.past(day(9), COLUMNS)) == [(1, 10)]
+    assert archive.verify() == []
+    with pytest.raises(ReportgenError, match="pruned"):
+        archive.restore(one, tmp_path / "out")
+    shutil.rmtree(store(archive, night(tmp_path, 2, 20)).folder / "raw")
+    assert [problem.reason for problem in archive.verify()] == ["is missing"]
+
+
+def test_deliveries_and_gaps_are_recorded_once(archive):
+    people = ["a@example.org", "b@example.org"]
+    gap = archive.record_gap(day(1))
+    archive.record_delivery(gap.id, "mail", ["A@example.org"])
+    before = snapshot(archive.path)
+    assert archive.record_gap(day(1)) == gap
+    archive.record_delivery(gap.id, "mail", people[:1])
+    archive.record_delivery(gap.id, "mail", [])
+    assert snapshot(archive.path) == before
+    assert archive.undelivered(gap.id, "mail", people) == people[1:]
+    assert archive.undelivered(gap.id, "influx", people) == people
+    assert archive.undelivered(archive.record_gap(day(2)).id, "mail", people) == people
+
+
+def test_the_documented_query_reads_the_runs_that_count_and_no_draft(archive, tmp_path, monkeypatch):
+    for number, latency, hour in [(1, 10, 1), (2, 21, 9), (2, 20, 1)]:
+        stored = store(archive, night(tmp_path, number, latency, hour=hour))
+    draft = shutil.copytree(stored.folder, archive.path / ".drafts/0123456789abcdef/run")
+    next(draft.rglob("sweeps.parquet")).write_bytes(b"PAR1 half written")
+    every, counting = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/archive.md").read_text(), re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as sql:
+        assert sorted(row[-1] for row in sql.sql(every).fetchall()) == [10, 20, 21]
+        assert [(row[0], row[-1]) for row in sql.sql(counting).fetchall()] == [(day(1), 10), (day(2), 21)]
+
+
+def test_the_manifest_can_be_checked_without_reportgen(archive, tmp_path):
+    folder = store(archive, night(tmp_path, 1, 10)).folder
+    for name, part in json.loads((folder / "manifest.json").read_text())["files"].items():
+        assert hashlib.sha256((folder / name).read_bytes()).hexdigest() == part["sha256"]
+
+
+def test_an_archive_of_format_version_1_opens_whole(tmp_path):
+    archive = Archive(VERSION_1)
+    one, two = archive.runs()
+    assert archive.verify() == []
+    past = archive.past(day(9), COLUMNS)
+    assert latencies(past) == [(1, 10), (2, 20)]
+    assert past.acceptances == [
+        Acceptance("abc123", day(2), "a synthetic reason", {"table": "sweeps", "op": "put"})
+    ]
+    assert list(archive.load(one).sweeps["latency_us"]) == [10, 11]
+    assert (archive.workbook(two), archive.summary(two).headline) == (WORKBOOK, "all well")
+    assert (one.has_raw, list(archive.inputs(two).left_out)) == (False, ["core.bin"])
+    archive.restore(two, tmp_path)
+    assert (tmp_path / "node/put.csv").read_text() == sweep(20)
+    assert archive.undelivered(two.id, "mail", ["perf-team@example.org"]) == []
+    assert [(gap.date, gap.stale_run) for gap in archive.gaps()] == [(day(3), two.id)]
+    assert run_id(night(tmp_path, 2, 20)) == two.id
