@@ -158,15 +158,33 @@ CEILINGS = declare(
 
 PROJECTIONS = declare(
     "projections",
-    "Projections",
-    (*_KERNEL_KEY, text("target", "Target")),
+    "Projections (estimates)",
+    (*_KERNEL_KEY, text("target", "Target"), text("workload", "Workload")),
     (
         cost("time_us", "Time now", "µs"),
         cost("predicted_us", "Estimated time", "µs"),
+        real("speedup", "Estimated speed-up", number_format='0.00"x"'),
+        text("bound", "Limit on the target"),
+        text("kind", "Kind of estimate"),
+        real("typical_error", "Typical error", number_format="0%"),
         cost("wave_scaling_us", "Wave-scaling estimate", "µs"),
         real("gamma", "Gamma", number_format="0.00"),
+        whole("calls", "Calls"),
+        cost("total_us", "Total now", "µs"),
+        cost("predicted_total_us", "Estimated total", "µs"),
+        rate("gflops", "Performance now", "GFLOP/s"),
+        rate("predicted_gflops", "Estimated performance", "GFLOP/s"),
+        whole("repeats", "Repeats"),
+        text("assumed", "Assumed"),
+        text("note", "Note"),
+        text("device_id", "Catalogue id"),
+        text("target_name", "Target's name"),
     ),
 )
+
+CPU_LEVELS = ("L1", "L2", "L3", "MEM")
+ECM_TERMS = ("T_comp", "T_RegL1", "T_L1L2", "T_L2L3", "T_L3MEM", "T_L2MEM", "T_penalty")
+CPU_TRANSFERS = ("loads", "misses", "stores", "evicts")
 
 CPU_MODELS = declare(
     "cpu_models",
@@ -181,9 +199,38 @@ CPU_MODELS = declare(
     (
         rate("gflops", "Performance", "GFLOP/s"),
         cost("cycles_per_cacheline", "Cycles", "cy/CL"),
+        rate("iterations_per_s", "Iterations", "1/s"),
         text("bottleneck", "Bottleneck"),
+        rate("single_core_gflops", "Performance on one core", "GFLOP/s"),
+        cost("single_core_cycles", "Cycles on one core", "cy/CL"),
+        whole("saturation_cores", "Cores to saturate"),
+        *(cost(term.lower(), term, "cy/CL") for term in ECM_TERMS),
+        text("overlapping", "Overlapping terms"),
+        real("flops_per_iteration", "FLOPs per iteration"),
+        real("intensity", "Intensity", "FLOP/B"),
+        real("iterations_per_byte", "Iterations per byte"),
+        rate("cpu_gflops", "In-core limit", "GFLOP/s"),
+        cost("cpu_cycles", "In-core limit", "cy/CL"),
+        *(
+            column
+            for level in CPU_LEVELS
+            for column in (
+                real(f"{level.lower()}_bandwidth_gbs", f"{level} bandwidth", "GB/s"),
+                real(f"{level.lower()}_intensity", f"{level} intensity", "FLOP/B"),
+                real(f"{level.lower()}_gflops", f"{level} limit", "GFLOP/s"),
+                real(f"{level.lower()}_cycles", f"{level} limit", "cy/CL"),
+            )
+        ),
+        cost("runtime_s", "Time per repetition", "s"),
+        real("mem_volume_bytes", "Memory traffic per repetition", "B"),
+        *(
+            real(f"{level.lower()}_{transfer}", f"{level} {transfer}", "per CL")
+            for level in CPU_LEVELS
+            for transfer in CPU_TRANSFERS
+        ),
+        text("note", "Note"),
     ),
-    Judging(("gflops", "cycles_per_cacheline"), names.cpu_model_name),
+    Judging(("gflops", "cycles_per_cacheline", "iterations_per_s"), names.cpu_model_name),
 )
 
 TESTS = declare(
