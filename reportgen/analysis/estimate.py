@@ -22,6 +22,7 @@ class Work(NamedTuple):
     bytes: float | None
     precision: str | None
     unit: str | None
+    is_gemm: bool
     launch: Launch | None
 
 
@@ -51,7 +52,7 @@ def estimate(work: Work, origin: Device, target: Device) -> Estimate:
     try:
         return _estimate(work, origin, target)
     except _NoPeak as lack:
-        return Estimate(note=f"not projected: {lack}; a [devices] section of the config can give it")
+        return Estimate(note=f"not projected: {lack}; set it under [devices.ID] in reportgen.toml")
 
 
 def _estimate(work: Work, origin: Device, target: Device) -> Estimate:
@@ -70,7 +71,7 @@ def _estimate(work: Work, origin: Device, target: Device) -> Estimate:
     ratio = 1 - moving + moving * max(after) / max(before)
 
     bound = "memory" if after.memory_us >= after.compute_us else "compute"
-    kind = "GEMM" if work.unit == "matrix" else "small kernel" if small else f"{bound}-bound"
+    kind = "GEMM" if work.is_gemm else "small kernel" if small else f"{bound}-bound"
     gamma = gamma_of(work.flops, work.bytes, _ridge(work, target, peaks[1])) if counted else 1.0
     habitat = WaveScaling(None, misfit) if misfit else wave_scaling(origin, target, gamma, work.launch, small)
     return Estimate(
@@ -113,11 +114,11 @@ def _peaks(work: Work, origin: Device, target: Device, assumed: list[str]) -> tu
     precision = work.precision or "fp32"
     if not work.precision:
         assumed.append("fp32")
-    rate = (work.flops or 0) / work.time_us / 1e6
-    beyond_vector = rate > max(origin.vector_tflops.get(precision, 0), _packed(origin, precision) or 0)
-    matrix = work.unit == "matrix" or (not work.unit and beyond_vector and precision in origin.matrix_tflops)
+    vector = max(origin.vector_tflops.get(precision, 0), _packed(origin, precision) or 0)
+    too_fast = precision in origin.matrix_tflops and (work.flops or 0) / work.time_us / 1e6 > vector
+    matrix = work.unit == "matrix" or (not work.unit and (work.is_gemm or too_fast))
     if matrix and not work.unit:
-        assumed.append("uses the matrix units")
+        assumed.append("uses matrix units where there are any")
     # CDNA 3 quotes its FP32 peak for packed instructions, and CDNA 2 for plain ones.
     if not matrix and (first := _packed(origin, precision)) and (second := _packed(target, precision)):
         return 1e3 * first, 1e3 * second
@@ -126,7 +127,7 @@ def _peaks(work: Work, origin: Device, target: Device, assumed: list[str]) -> tu
         tflops = {**device.vector_tflops, **(device.matrix_tflops if matrix else {})}.get(precision)
         if not tflops:
             raise _NoPeak(f"{device.id} has no {precision} {'matrix' if matrix else 'vector'} peak")
-        if matrix and precision not in device.matrix_tflops:
+        if work.unit == "matrix" and precision not in device.matrix_tflops:
             assumed.append(f"{precision} runs on the vector units of {device.id}")
         peaks.append(1e3 * tflops)
     return peaks[0], peaks[1]

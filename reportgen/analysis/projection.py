@@ -1,5 +1,6 @@
 """What a run's kernels and GEMMs would do on other GPUs, one by one and in total."""
 
+import re
 from collections.abc import Iterator, Sequence
 from statistics import median, median_low
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import pandas as pd
 
 from reportgen.analysis.estimate import TYPICAL_ERRORS, Estimate, Work, estimate
 from reportgen.analysis.occupancy import Launch
-from reportgen.model.devices import Catalogue, Device
+from reportgen.model.devices import Catalogue, Clues, Device
 from reportgen.model.frames import frame_of, grouped, rows_of
 from reportgen.model.names import gemm_shape
 from reportgen.model.schema import Row
@@ -16,6 +17,7 @@ from reportgen.model.tables import GEMMS, KERNELS, PROJECTIONS
 from reportgen.model.units import MAIN_MEMORY
 
 _SECOND_US = 1e6
+_GEMM_NAME = r"(?i)gemm|matmul|^Cijk_|^linear(?![a-z])"
 _MEASURES = ("time_us", "gflops", "bandwidth_gbs", "intensity", "flops", "bytes")
 
 
@@ -107,14 +109,14 @@ def _work(row: Row) -> Work | None:
         flops = traffic * intensity
     details = [row.get(name) if (row.get(name) or 0) > 0 else None for name in Launch._fields]
     launch = Launch._make(details) if all(details[:2]) else None
-    return Work(time_us, flops, traffic, row["precision"], row["unit"], launch)
+    is_gemm = row["unit"] == "matrix" or bool(re.search(_GEMM_NAME, row["kernel"] or ""))
+    return Work(time_us, flops, traffic, row["precision"], row["unit"], is_gemm, launch)
 
 
 def _projected(row: Row, catalogue: Catalogue, target: Device) -> Row:
     origin, work = catalogue.devices.get(row["device_id"]), _work(row)
     if origin is None:
-        named = f"'{row['device']}' is not a GPU that reportgen knows" if row["device"] else "no GPU is named"
-        found = Estimate(note=f"not projected: {named}; use --device, or add it to the config")
+        found = Estimate(note=f"not projected: {_why_unknown(row, catalogue)}")
     elif work is None:
         found = Estimate(note="not projected: it has no time or rate")
     else:
@@ -140,6 +142,14 @@ def _projected(row: Row, catalogue: Catalogue, target: Device) -> Row:
         "assumed": "; ".join(dict.fromkeys(found.assumed)),
         "note": found.note,
     }
+
+
+def _why_unknown(row: Row, catalogue: Catalogue) -> str:
+    if row.get("device_type") == "cpu":
+        return "it ran on a CPU"
+    name = None if row["device"] == row.get("device_type") else row["device"]
+    doubt = catalogue.identify(Clues(name)).doubt or f"the logs do not show a whole '{name}'"
+    return f"{doubt}; pass --device ID, or add it under [devices.ID] in reportgen.toml"
 
 
 def _total(rows: list[Row]) -> Total:

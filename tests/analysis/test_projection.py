@@ -86,7 +86,7 @@ def test_rates_alone_give_a_speed_up_but_no_time():
 @pytest.mark.parametrize(
     ("values", "reason"),
     [
-        ({"device_id": None}, "'Old' is not a GPU that reportgen knows"),
+        ({"device": "Else", "device_id": None}, "'Else' is not in the device catalogue"),
         ({"precision": "fp64"}, "new has no fp64 vector peak"),
         ({"time_us": None}, "no time or rate"),
     ],
@@ -116,6 +116,12 @@ def _launch(shared):
 def test_packed_peaks_are_compared_with_packed_peaks():
     origin, target = replace(OLD, packed_fp32_tflops=20), replace(NEW, packed_fp32_tflops=40)
     assert one(origin, target, flops=1e10, bytes=1e6)["speedup"] == 2
+
+
+def test_a_kernel_named_as_a_gemm_takes_the_matrix_peak_unless_its_unit_is_known():
+    target = replace(NEW, matrix_tflops={"fp32": 80})
+    rows = [one(target=target, kernel="sgemm", flops=1e10, bytes=1e6, unit=unit) for unit in (None, "vector")]
+    assert [(row["speedup"], row["kind"]) for row in rows] == [(8, "GEMM"), (4, "GEMM")]
 
 
 def test_caches_and_models_are_left_out_and_repeats_count_once():

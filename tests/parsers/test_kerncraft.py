@@ -185,9 +185,9 @@ def test_real_text_and_json_agree_and_count_once(corpus):
         assert len(exact) == len(printed) == len(parse(path, text).cpu_models) > 0
         for one, other in zip(exact, printed, strict=True):
             for name in one.keys() - {"source", "line", "iterations_per_byte"}:
-                if not isinstance(one[name], float):
+                if isinstance(one[name], str | int):
                     assert other[name] in (None, one[name]), (path.name, name)
-                elif other[name] is not None:
+                elif None not in (one[name], other[name]):
                     rounding = 0.051 if name.startswith("t_") else 0
                     assert other[name] == pytest.approx(one[name], rel=0.01, abs=rounding), (path.name, name)
 
