@@ -1,0 +1,36 @@
+"""What a run of a collective is called."""
+
+import re
+
+from reportgen.model.schema import Row
+
+# A name comes before the shorter ones that it contains.
+_OPS = {
+    "all_reduce_bias": r"all.?reduce.?bias",
+    "all_reduce": r"all.?reduce",
+    "all_gather": r"all.?gather",
+    "reduce_scatter": r"reduce.?scatter",
+    "alltoallv": r"all.?(?:to|2).?allv(?![a-z0-9])",
+    "alltoall": r"all.?(?:to|2).?all",
+    "broadcast": r"b(?:road)?cast",
+    "sendrecv": r"send.?recv",
+    "hypercube": r"hypercube",
+    "reduce": r"reduce(?!d)",
+    "scatter": r"scatter",
+    "gather": r"gather",
+}
+
+
+def op_in(name: str) -> str | None:
+    """The collective in a name such as 'AllReduce' or 'nccl_allgather_8gpu'."""
+    return next((op for op, pattern in _OPS.items() if re.search(pattern, name.lower())), None)
+
+
+def series_key(op: str | None, dtype: str | None, redop: str | None, root: int | None) -> Row:
+    """Versions differ in what they print for a reduction and a root that the collective does not use."""
+    reduces = redop != "none" and (op is None or "reduce" in op)
+    return {
+        "dtype": dtype,
+        "redop": redop if reduces else None,
+        "root": None if root is None or root < 0 else root,
+    }
