@@ -15,7 +15,7 @@ from reportgen.ingest.limits import MAX_FILES, MAX_PACK_DEPTH
 from reportgen.ingest.unpack import OwnOutput, Unpacker, inside_archives
 from reportgen.ingest.walk import Entry
 from reportgen.model.errors import LimitError
-from reportgen.model.markers import OUTPUT_MARKER
+from reportgen.model.markers import OUTPUT_MARKER, OWN_OUTPUT
 from reportgen.model.run import Original
 from reportgen.model.tables import TABLES
 from reportgen.parsers.contract import Damage, Format, Head, InputFile
@@ -23,7 +23,6 @@ from reportgen.parsers.contract import Damage, Format, Head, InputFile
 log = logging.getLogger(__name__)
 
 _BINARY = "a binary file"
-_OWN_OUTPUT = "written by reportgen"
 _KEPT_IN_MEMORY_CHARS = 4_096
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19]")
 _NOT_RESULTS = re.compile(
@@ -74,7 +73,7 @@ def sort_files(
 def _left_out(outcomes: list[Claimed | Unread]) -> str | None:
     reasons = [outcome.reason if isinstance(outcome, Unread) else "" for outcome in outcomes]
     unkept = all(
-        reason in (_BINARY, _OWN_OUTPUT) or reason.startswith("cannot be opened") for reason in reasons
+        reason in (_BINARY, OWN_OUTPUT) or reason.startswith("cannot be opened") for reason in reasons
     )
     return reasons[0] if unkept else None
 
@@ -119,7 +118,7 @@ class _Sorter:
             else:
                 yield self._sort_file(entry, start, gzipped)
         except OwnOutput:
-            yield Unread(entry.source, _OWN_OUTPUT)
+            yield Unread(entry.source, OWN_OUTPUT)
         except Damage as damage:
             yield Unread(entry.source, str(damage), "failed")
         except OSError as error:
@@ -154,7 +153,7 @@ class _Sorter:
         folder, name = posixpath.split(entry.source)
         name = name.removesuffix(".gz")
         if OUTPUT_MARKER.encode() in start:
-            return Unread(entry.source, _OWN_OUTPUT)
+            return Unread(entry.source, OWN_OUTPUT)
         if kind := _NOT_RESULTS.fullmatch(name + ".sh" if start.startswith(b"#!/") else name):
             return Unread(entry.source, _WHAT_IT_IS[str(kind.lastgroup)])
         stream = partial(raw_blocks, entry.path, gzipped)
@@ -162,7 +161,7 @@ class _Sorter:
             raw = next(blocks, "")
         text = clean(raw)
         if text.lstrip("\ufeff").startswith(_EXPORT_STARTS):
-            return Unread(entry.source, _OWN_OUTPUT)
+            return Unread(entry.source, OWN_OUTPUT)
         head = Head(name, text, text.lower())
         formats = [format for format in self._formats if format.recognises(head)]
         if not formats:

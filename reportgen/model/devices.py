@@ -45,19 +45,23 @@ class Identity(NamedTuple):
     device: Device | None
     doubt: str = ""
     """Why there is no device."""
+    candidates: tuple[str, ...] = ()
 
 
 class Catalogue:
-    def __init__(self, devices: Mapping[str, Device]) -> None:
+    def __init__(self, devices: Mapping[str, Device], chosen: Mapping[str, str] | None = None) -> None:
+        """`chosen` has the names that a user gave to one device each, by its id."""
         self.devices = devices
         self._by_words: dict[frozenset[str], dict[str, Device]] = {}
         for device in devices.values():
             for name in (device.name, *device.aliases):
                 self._by_words.setdefault(_words(name), {})[device.id] = device
+        for name, device_id in (chosen or {}).items():
+            self._by_words[_words(name)] = {device_id: devices[device_id]}
 
     def require(self, name: str) -> Device:
         """The device that a user named by its id, or by a name that only it has."""
-        device, doubt = self.identify(Clues(name))
+        device, doubt, _ = self.identify(Clues(name))
         if device is None:
             raise ReportgenError(f"{doubt}; {nearest(name, self.devices)} (see `reportgen devices`)")
         return device
@@ -85,8 +89,9 @@ class Catalogue:
                 )
         candidates = [d for d in candidates if clues.pci_id in d.pci_ids] or candidates
         candidates = [d for d in candidates if d.configured] or candidates
-        if len(candidates) > 1:
-            return Identity(None, f"'{shown}' could be {' or '.join(device.id for device in candidates)}")
+        if any(_peaks(device) != _peaks(candidates[0]) for device in candidates):
+            ids = tuple(device.id for device in candidates)
+            return Identity(None, f"'{shown}' could be {' or '.join(ids)}", ids)
         return Identity(candidates[0])
 
     def _named(self, name: str) -> list[Device]:
@@ -100,6 +105,10 @@ class Catalogue:
         in_name = re.fullmatch(r"(?:Device |0x)([0-9a-f]{4})", clues.name or "")
         pci_id = in_name[1] if in_name else clues.pci_id
         return [device for device in self.devices.values() if pci_id in device.pci_ids]
+
+
+def _peaks(device: Device) -> tuple[object, ...]:
+    return device.bandwidth_gbs, device.vector_tflops, device.matrix_tflops, device.compute_units
 
 
 def _words(name: str) -> frozenset[str]:

@@ -37,13 +37,18 @@ def without_homes(text: str) -> str:
     return _HOME.sub("~", text) if "/" in text or "\\" in text else text
 
 
-def redact(text: str) -> str:
-    """Log text that is safe to forward. A variable keeps its value only if it is on the allow-list."""
+def without_secrets(text: str) -> str:
+    """Text less its home directories, and whatever its shape or its label shows to be private."""
     text = _TOKEN.sub(HIDDEN, _URL_LOGIN.sub(f"{HIDDEN}@", text))
     for match in reversed(list(_LABELLED.finditer(text))):
         if is_private(match["name"]):
             text = text[: match.start("value")] + HIDDEN + text[match.end("value") :]
-    return without_homes(_ASSIGNMENT.sub(_hide_variable, text))
+    return without_homes(text)
+
+
+def redact(text: str) -> str:
+    """Log text that is safe to forward. A variable keeps its value only if it is on the allow-list."""
+    return _ASSIGNMENT.sub(_hide_variable, without_secrets(text))
 
 
 def _hide_variable(match: re.Match[str]) -> str:

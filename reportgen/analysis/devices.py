@@ -1,0 +1,80 @@
+"""Works out which GPU each result ran on."""
+
+import re
+from collections.abc import Iterator
+
+from reportgen.model.devices import Catalogue, Clues, Device, Identity
+from reportgen.model.environment import Facts
+from reportgen.model.schema import Row
+
+_GENERIC_NAME = re.compile(r"AMD Radeon Graphics|gfx\w+(?::.*)?|AMD|NVIDIA|GPU|unknown", re.IGNORECASE)
+
+
+class DeviceFinder:
+    """In order: the name in the result's own file, `--device`, then the environment of its folder."""
+
+    def __init__(self, catalogue: Catalogue, facts: Facts, default: Device | None) -> None:
+        self._catalogue, self._facts, self._default = catalogue, facts, default
+        self._found: dict[tuple[object, ...], tuple[str | None, Identity]] = {}
+
+    def find(self, row: Row) -> tuple[str | None, Identity]:
+        """The name to show for the row's device, and the catalogue's entry for it."""
+        key = (row["device"], row.get("device_type"), row["source"], row["folder"])
+        if key not in self._found:
+            self._found[key] = self._find(*key)
+        return self._found[key]
+
+    def _find(
+        self, name: str | None, kind: str | None, source: str, folder: str
+    ) -> tuple[str | None, Identity]:
+        own, around = self._facts.of_file(source), self._facts.of_folder(folder)
+        if kind == "cpu":
+            # A Mac's CPU has the same name as its GPU.
+            device = self._catalogue.identify(Clues(name)).device
+            if device and device.configured and not device.arch:
+                return name, Identity(device)
+            return name or kind, Identity(None, "the catalogue has no CPUs")
+        described = own if "gpu" in own or around.get("gpu") != [name] else {**around, **own}
+        identity = self._catalogue.identify(_clues(name, described))
+        if self._default and self._default.id in identity.candidates:
+            return name, Identity(self._default)
+        if identity.device or (name and not _GENERIC_NAME.fullmatch(name)):
+            return name or (identity.device.name if identity.device else None), identity
+        for other_name, other in self._from_elsewhere(around):
+            if _could_be(other.device, kind, own) and not (name and other.device is None):
+                return name or other_name, other
+        return name or kind, identity
+
+    def _from_elsewhere(self, around: dict[str, list[str]]) -> Iterator[tuple[str, Identity]]:
+        if self._default:
+            yield self._default.name, Identity(self._default)
+        names = around.get("gpu", [])
+        identities = [self._catalogue.identify(_clues(name, around)) for name in names]
+        if (
+            len(
+                {
+                    found.device.id if found.device else name
+                    for name, found in zip(names, identities, strict=True)
+                }
+            )
+            == 1
+        ):
+            yield names[0], identities[0]
+
+
+def _clues(name: str | None, facts: dict[str, list[str]]) -> Clues:
+    only = {key: values[0] for key, values in facts.items() if len(values) == 1}
+    units = only.get("gpu_cus", "")
+    return Clues(
+        name, only.get("gpu_pci_id"), int(units) if units.isdecimal() else None, only.get("gpu_partition")
+    )
+
+
+def _could_be(device: Device | None, kind: str | None, own: dict[str, list[str]]) -> bool:
+    """Whether nothing in the result's own file rules the device out."""
+    if device is None:
+        return not own.keys() & {"gpu_arch", "gpu_cus"}
+    if kind and device.arch and (kind == "metal") != (device.arch == "apple"):
+        return False
+    said = (("gpu_arch", device.arch), ("gpu_cus", device.compute_units))
+    return all(not value or str(value) in own.get(key, [str(value)]) for key, value in said)

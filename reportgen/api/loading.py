@@ -1,0 +1,93 @@
+"""From paths to a run with every table filled in."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from reportgen.analysis.devices import DeviceFinder
+from reportgen.analysis.environment import with_typed_facts
+from reportgen.analysis.roofline import with_roofs
+from reportgen.analysis.tuning import with_tuning
+from reportgen.api.config import load_catalogue, load_settings
+from reportgen.ingest.read import read_run
+from reportgen.model.environment import Facts
+from reportgen.model.errors import ReportgenError
+from reportgen.model.frames import rows_of
+from reportgen.model.markers import OWN_OUTPUT
+from reportgen.model.run import Run
+from reportgen.model.settings import Settings
+from reportgen.model.tables import RESULT_TABLES, TESTS
+from reportgen.model.units import count_of
+
+log = logging.getLogger(__name__)
+
+Paths = str | Path | Iterable[str | Path]
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    listed = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+    if not listed:
+        raise ReportgenError("no path was given; name a folder or file of benchmark logs")
+    return listed
+
+
+def settled(settings: Settings | None, paths: Paths) -> Settings:
+    return load_settings(inputs=as_paths(paths)) if settings is None else settings
+
+
+def inspect(paths: Paths, settings: Settings | None = None, *, digests: bool = False) -> Run:
+    """Like `load`, but finding no benchmark is not an error. `files` says what each file was taken for."""
+    settings = settled(settings, paths)
+    catalogue = (
+        load_catalogue(settings) if settings.device or settings.project_to or settings.devices else None
+    )
+    default = catalogue.require(settings.device) if catalogue and settings.device else None
+    targets = [catalogue.require(name) for name in settings.project_to] if catalogue else []
+    run = read_run(as_paths(paths), settings, digests)
+    log.info("Analysing")
+    tables = dict(run.tables)
+    frames = (tables[table.name] for table in (*RESULT_TABLES, TESTS))
+    folders = {folder for frame in frames if len(frame) for folder in frame["folder"].unique()}
+    tables["environment"] = with_typed_facts(run.environment, folders, settings)
+    if len(run.kernels) or len(run.gemms) or len(run.ceilings):
+        catalogue = catalogue or load_catalogue(settings)
+        finder = DeviceFinder(catalogue, Facts(rows_of(tables["environment"])), default)
+        kernels, gemms, ceilings = with_roofs(run.kernels, with_tuning(run.gemms), run.ceilings, finder)
+        tables |= {"kernels": kernels, "gemms": gemms, "ceilings": ceilings}
+        if targets:
+            from reportgen.analysis.projection import project
+
+            tables["projections"] = project(
+                kernels, gemms, catalogue, list({t.id: t for t in targets}.values())
+            )
+    elif targets:
+        log.warning("there are no kernels or GEMMs to project")
+    return replace(run, tables=tables)
+
+
+def load(paths: Paths, settings: Settings | None = None, *, digests: bool = False) -> Run:
+    """Reads benchmark logs into a run whose tables are DataFrames."""
+    run = inspect(paths, settings, digests=digests)
+    if not run.has_results:
+        raise ReportgenError(nothing_found(run, as_paths(paths)))
+    return run
+
+
+def nothing_found(run: Run, paths: list[Path]) -> str:
+    where = " ".join(map(str, paths))
+    files = rows_of(run.files)
+    telling = [row for row in files if row["status"] == "failed"] or (files if len(files) == 1 else [])
+    if telling and telling[0]["message"]:
+        return f"no benchmark results in {where}: {telling[0]['source']}: {telling[0]['message']}"
+    seen = count_of(len(files), "file")
+    return f"no benchmark results in {where} ({seen}); `reportgen inspect {where}` says why"
+
+
+def refuse_to_overwrite_input(output: Path, run: Run) -> None:
+    """An earlier report may be replaced, even inside the logs; nothing else that was read may."""
+    if not output.exists():
+        return
+    for original in run.originals:
+        if original.left_out != OWN_OUTPUT and original.path.is_file() and output.samefile(original.path):
+            raise ReportgenError(f"{output} is one of the inputs; choose another output with -o")
