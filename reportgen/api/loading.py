@@ -17,7 +17,6 @@ from reportgen.model.frames import rows_of
 from reportgen.model.markers import OWN_OUTPUT
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
-from reportgen.model.tables import RESULT_TABLES, TESTS
 from reportgen.model.units import count_of
 
 log = logging.getLogger(__name__)
@@ -47,9 +46,7 @@ def inspect(paths: Paths, settings: Settings | None = None, *, digests: bool = F
     run = read_run(as_paths(paths), settings, digests)
     log.info("Analysing")
     tables = dict(run.tables)
-    frames = (tables[table.name] for table in (*RESULT_TABLES, TESTS))
-    folders = {folder for frame in frames if len(frame) for folder in frame["folder"].unique()}
-    tables["environment"] = with_typed_facts(run.environment, folders, settings)
+    tables["environment"] = with_typed_facts(run.environment, run.folders, settings)
     if len(run.kernels) or len(run.gemms) or len(run.ceilings):
         catalogue = catalogue or load_catalogue(settings)
         finder = DeviceFinder(catalogue, Facts(rows_of(tables["environment"])), default)

@@ -5,11 +5,11 @@ import re
 from reportgen.model.schema import Row
 from reportgen.model.units import count_of
 
-_SUITES = {"rocshmem": "rocSHMEM", "rccl": "RCCL", "nccl": "NCCL", "osu": "OSU"}
+SUITE_TITLES = {"rocshmem": "rocSHMEM", "rccl": "RCCL", "nccl": "NCCL", "osu": "OSU"}
 
 
 def suite_title(suite: str | None) -> str:
-    return _SUITES.get(suite or "", suite or "Sweep")
+    return SUITE_TITLES.get(suite or "", suite or "Sweep")
 
 
 def configuration(row: Row) -> str:

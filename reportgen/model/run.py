@@ -39,6 +39,14 @@ class Run:
         return not self.tests.empty or any(not self.tables[table.name].empty for table in RESULT_TABLES)
 
     @property
+    def folders(self) -> list[str]:
+        """Those that hold results or failed tests."""
+        frames = (self.tests, *(self.tables[table.name] for table in RESULT_TABLES))
+        return sorted(
+            {folder for frame in frames if len(frame) for folder in frame["folder"].dropna().unique()}
+        )
+
+    @property
     def sweeps(self) -> pd.DataFrame:
         return self.tables["sweeps"]
 

@@ -1,7 +1,8 @@
 """Charts as data. The workbook and the pictures draw the same descriptions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import ceil, floor, log10
 from typing import Literal
 
 MAX_SERIES = 8
@@ -51,3 +52,14 @@ class Chart:
     categories: Sequence[str] = ()
     regions: Sequence[tuple[str, float, float]] = ()
     """Named ranges of x, which pictures shade."""
+
+
+def log_axis(title: str, values: Collection[float]) -> Axis:
+    """Whole decades that hold all the values, which must be positive."""
+    low = floor(log10(min(values)))
+    return Axis(title, True, 10.0**low, 10.0 ** max(ceil(log10(max(values))), low + 1))
+
+
+def fitted(name: str, width: int = 44) -> str:
+    """A name short enough for a legend. Its middle goes, since names differ at their ends."""
+    return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-(width // 2) :]}"

@@ -1,0 +1,1 @@
+"""Synthetic logs, and the benchmarks of speed and accuracy that the docs quote."""

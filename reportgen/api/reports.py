@@ -1,0 +1,35 @@
+"""Building a report of one run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from reportgen.api.loading import Paths, load, refuse_to_overwrite_input, settled
+from reportgen.delivery.files import write_file
+from reportgen.model.run import Run
+from reportgen.model.settings import Settings
+from reportgen.model.summary import Summary
+from reportgen.report.contents import contents_of
+from reportgen.report.summary import summarise
+from reportgen.workbook.layout import workbook_of
+
+DEFAULT_OUTPUT = "report.xlsx"
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    path: Path
+    summary: Summary
+    run: Run
+    regressed: bool = False
+    """Whether `--fail-on-regression` would trip."""
+
+
+def build(paths: Paths, output: str | Path = DEFAULT_OUTPUT, settings: Settings | None = None) -> Report:
+    """Writes the workbook of the logs in `paths`."""
+    settings, output = settled(settings, paths), Path(output)
+    run = load(paths, settings)
+    refuse_to_overwrite_input(output, run)
+    contents = contents_of(run, settings)
+    summary = summarise(contents)
+    write_file(output, workbook_of(contents, summary))
+    return Report(output, summary, run)

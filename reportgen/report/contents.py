@@ -1,0 +1,64 @@
+"""Everything that a report shows of one run, worked out once for the summary, the sheets and the pictures."""
+
+from dataclasses import dataclass
+
+from reportgen.model.frames import rows_of
+from reportgen.model.run import Run
+from reportgen.model.schema import Row
+from reportgen.model.settings import Settings
+from reportgen.report.charts import Chart
+from reportgen.report.environment import values_in_force
+from reportgen.report.gemms import WorkloadView, workload_chart, workload_views
+from reportgen.report.roofline import Panel, panels_of
+from reportgen.report.roofline_charts import panel_chart
+from reportgen.report.sweep_charts import headline_chart
+from reportgen.report.sweeps import Suite, suites_of
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    run: Run
+    settings: Settings
+    suites: list[Suite]
+    workloads: list[WorkloadView]
+    panels: list[Panel]
+    tests: list[Row]
+    files: list[Row]
+    facts: list[Row]
+    folders: list[str]
+    """Those that hold results."""
+    environment: dict[str, list[str]]
+
+
+def contents_of(run: Run, settings: Settings) -> Contents:
+    workloads, tests, facts, folders = (
+        workload_views(run),
+        rows_of(run.tests),
+        rows_of(run.environment),
+        run.folders,
+    )
+    return Contents(
+        run=run,
+        settings=settings,
+        suites=suites_of(run.sweeps, tests, settings.sweeps),
+        workloads=workloads,
+        panels=panels_of(run, workloads),
+        tests=tests,
+        files=rows_of(run.files),
+        facts=facts,
+        folders=folders,
+        environment=values_in_force(facts, folders),
+    )
+
+
+def headline_charts(contents: Contents) -> list[Chart]:
+    """One for each kind of benchmark."""
+    busiest = max(
+        contents.panels, key=lambda p: (not p.is_gemms, bool(p.ceilings), len(p.measured)), default=None
+    )
+    charts = [
+        *map(headline_chart, contents.suites),
+        next(filter(None, map(workload_chart, contents.workloads)), None),
+        panel_chart(busiest) if busiest else None,
+    ]
+    return [chart for chart in charts if chart]

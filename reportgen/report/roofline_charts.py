@@ -1,0 +1,238 @@
+"""Roofline charts: log-log, with each roof labelled and as many points as can be read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import log10
+
+from reportgen.analysis.roofline import roof_over, same_level
+from reportgen.model.names import short_kernel
+from reportgen.model.schema import Row
+from reportgen.model.units import MAIN_MEMORY, figure, flop_rate
+from reportgen.report.charts import GREY, MAX_SERIES, PALETTE, Axis, Chart, Series, fitted, log_axis
+from reportgen.report.roofline import Panel
+
+_ROOF = "#3E4C59"
+_X_TITLE, _Y_TITLE = "Arithmetic intensity (FLOP/B)", "Performance (GFLOP/s)"
+_LABEL_HEIGHT = 0.055
+"""As a share of the plot's."""
+_MAX_LABELS = 12
+
+
+def panel_chart(panel: Panel) -> Chart | None:
+    points = panel.plotted
+    if not points:
+        return None
+    slopes, peaks = _drawn_ceilings(panel)
+    x, y = _axes(points, slopes, peaks)
+    space = _LabelSpace(x, y)
+    roofs = list(_roof_series(slopes, peaks, x, y, space))
+    by_level = len({point["level"] for point in points}) > 1
+    groups = _largest_groups(points, "level" if by_level else "kernel")
+    # The legend names the kernels if there are few; otherwise the labels do.
+    name_in_label = by_level or panel.is_gemms or len({point["kernel"] for point in points}) > len(groups)
+    series = [
+        Series(
+            fitted(short_kernel(name), 30),
+            [point["gflops"] for point in rows],
+            [point["intensity"] for point in rows],
+            style="points",
+            colour=PALETTE[index],
+            marker=index,
+            labels=[space.claim(p["intensity"], p["gflops"], _label(p, name_in_label)) for p in rows],
+        )
+        for index, (name, rows) in enumerate(groups.items())
+    ]
+    return Chart("scatter", panel.title, x, y, [*roofs, *series], regions=_regions(slopes, peaks, x))
+
+
+def overlay_chart(panels: Sequence[Panel]) -> Chart | None:
+    """Several devices at one precision: the one that most of them have."""
+    by_precision: dict[str | None, dict[str, Panel]] = {}
+    for panel in panels:
+        if panel.measured and not panel.is_gemms:
+            by_precision.setdefault(panel.precision, {}).setdefault(panel.device, panel)
+    precision, by_device = max(by_precision.items(), key=lambda item: len(item[1]), default=(None, {}))
+    if len(by_device) < 2:
+        return None
+    shown = list(by_device.values())[: MAX_SERIES // 2]
+    roofs = [_roof_in_use(panel) for panel in shown]
+    points = [point for panel in shown for point in panel.measured]
+    x, y = _axes(points, [c for slopes, _ in roofs for c in slopes], [c for _, peaks in roofs for c in peaks])
+    space = _LabelSpace(x, y)
+    series = [
+        replace(roof, colour=colour)
+        for colour, (slopes, peaks) in zip(PALETTE, roofs, strict=False)
+        for roof in _roof_series(slopes, peaks, x, y, space, with_ridge=False)
+    ]
+    kernels = list(_largest_groups(points, "kernel"))
+    for colour, panel in zip(PALETTE, shown, strict=False):
+        for index, (kernel, rows) in enumerate(_largest_groups(panel.measured, "kernel", kernels).items()):
+            labels = [space.claim(p["intensity"], p["gflops"], _label(p, with_name=True)) for p in rows]
+            xs, ys = [p["intensity"] for p in rows], [p["gflops"] for p in rows]
+            marker = kernels.index(kernel)
+            series.append(
+                Series(
+                    fitted(panel.device, 30), ys, xs, "points", colour, labels, "right", marker, index == 0
+                )
+            )
+    count = f"{len(shown)} of {len(by_device)}" if len(shown) < len(by_device) else len(shown)
+    return Chart(
+        "scatter", f"{count} devices together" + (f", {precision.upper()}" if precision else ""), x, y, series
+    )
+
+
+def _drawn_ceilings(panel: Panel) -> tuple[list[Row], list[Row]]:
+    levels = {point["level"] for point in panel.plotted}
+    slopes = [
+        c
+        for c in panel.ceilings
+        if c["kind"] == "bandwidth" and any(same_level(c, level) for level in levels)
+    ]
+    units = {point["unit"] for point in panel.plotted}
+    # With no precision there is no roof to judge by, but the common ones still give a scale.
+    precisions = (panel.precision,) if panel.precision else ("fp64", "fp32", None)
+    peaks = [c for c in panel.ceilings if c["kind"] == "compute" and c["precision"] in precisions]
+    peaks = [c for c in peaks if units & {None, c["unit"]}] or peaks
+    merged: dict[float, Row] = {}
+    for peak in peaks:
+        twin = merged.get(peak["value"])
+        merged[peak["value"]] = {**peak, "name": _both(twin["name"], peak["name"])} if twin else peak
+    return slopes, list(merged.values())
+
+
+def _both(name: str, other: str) -> str:
+    """'FP32 vector and matrix', for two roofs at one height."""
+    return f"{name} and {other.removeprefix(name.split()[0]).strip()}"
+
+
+def _roof_in_use(panel: Panel) -> tuple[list[Row], list[Row]]:
+    far_ends = [roof_over({**panel.measured[0], "intensity": end}, panel.ceilings) for end in (1e-9, 1e9)]
+    used = [roof.ceiling for roof in far_ends if roof]
+    return [c for c in used if c["kind"] == "bandwidth"], [c for c in used if c["kind"] == "compute"]
+
+
+def _axes(points: Sequence[Row], slopes: list[Row], peaks: list[Row]) -> tuple[Axis, Axis]:
+    ridges = [peak["value"] / slope["value"] for peak in peaks for slope in slopes]
+    intensities = [point["intensity"] for point in points]
+    # Room on the right for the labels of the points and of the flat roofs.
+    reach = [min(intensities) / 1.2, max(intensities) * 3, *(r * 8 for r in ridges), *(r / 8 for r in ridges)]
+    x = log_axis(_X_TITLE, reach)
+    rates = [point["gflops"] for point in points]
+    tops = [peak["value"] for peak in peaks] or [slope["value"] * max(intensities) for slope in slopes]
+    return x, log_axis(_Y_TITLE, [min(rates + tops) / 1.2, max(rates + tops) * 1.8])
+
+
+def _roof_series(
+    slopes: list[Row], peaks: list[Row], x: Axis, y: Axis, space: "_LabelSpace", with_ridge: bool = True
+) -> Iterator[Series]:
+    """Roofs that a measured one stands in for are dashed."""
+    left, right, bottom, top = x.minimum or 1, x.maximum or 1, y.minimum or 1, y.maximum or 1
+    highest = max((peak["value"] for peak in peaks), default=top)
+    steepest = max((slope["value"] for slope in slopes), default=None)
+    measured = {ceiling["kind"] for ceiling in (*slopes, *peaks) if ceiling["origin"] == "measured"}
+
+    def line(ceiling: Row, xs: list[float], ys: list[float], label: str, side: str) -> Series:
+        in_use = ceiling["origin"] == "measured" or ceiling["kind"] not in measured
+        label += f" ({ceiling['origin']})" if measured else ""
+        position = (
+            side if space.is_free(xs[1], ys[1], label, side) else {"above": "below", "left": "right"}[side]
+        )
+        labels = ["", space.claim(xs[1], ys[1], label, position, limited=False), ""]
+        style, colour = ("line", _ROOF) if in_use else ("dashed", GREY)
+        return Series(label, ys, xs, style, colour, labels, position, in_legend=False)  # type: ignore[arg-type]
+
+    for peak in sorted(peaks, key=lambda peak: -peak["value"]):
+        start = max(left, peak["value"] / steepest) if steepest else left
+        label = f"{peak['name']} {flop_rate(peak['value'])}"
+        middle = max(start, right / (right / left) ** (len(label) * 0.0062 + 0.06 * bool(measured)))
+        yield line(peak, [start, middle, right], [peak["value"]] * 3, label, "above")
+    for index, slope in enumerate(sorted(slopes, key=lambda slope: -slope["value"])):
+        start, end = max(left, bottom / slope["value"]), min(right, highest / slope["value"])
+        if start < end:
+            xs = [start, start * (end / start) ** (0.8 - 0.13 * (index % 5)), end]
+            label = f"{slope['name']} {figure(slope['value'])} GB/s"
+            yield line(slope, xs, [slope["value"] * at for at in xs], label, "left")
+    if with_ridge and (ridge := _ridge(slopes, peaks)):
+        label = space.claim(*ridge, f"ridge {figure(ridge[0])}", "above", limited=False)
+        yield Series(
+            "Ridge point", [ridge[1]], [ridge[0]], "points", _ROOF, [label], "above", 3, in_legend=False
+        )
+
+
+def _ridge(slopes: list[Row], peaks: list[Row]) -> tuple[float, float] | None:
+    def best(ceilings: list[Row]) -> float:
+        return float(max(ceilings, key=lambda c: (c["origin"] == "measured", c["value"]))["value"])
+
+    main = [slope for slope in slopes if slope["level"] in MAIN_MEMORY]
+    return (best(peaks) / best(main), best(peaks)) if main and peaks else None
+
+
+def _regions(slopes: list[Row], peaks: list[Row], x: Axis) -> list[tuple[str, float, float]]:
+    ridge = _ridge(slopes, peaks)
+    return (
+        [("Memory-bound", x.minimum or 1, ridge[0]), ("Compute-bound", ridge[0], x.maximum or 1)]
+        if ridge
+        else []
+    )
+
+
+def _largest_groups(points: Sequence[Row], column: str, names: Sequence[str] = ()) -> dict[str, list[Row]]:
+    """Points by a column, with all but the groups that take the most time put together."""
+    groups: dict[str, list[Row]] = {}
+    for point in sorted(points, key=lambda p: -(p["time_us"] or 0) * (p["calls"] or 1)):
+        groups.setdefault(point[column] or "unnamed", []).append(point)
+    kept = names or list(groups)[: MAX_SERIES - (len(groups) > MAX_SERIES)]
+    others = [point for name, rows in groups.items() if name not in kept for point in rows]
+    return {name: rows for name, rows in groups.items() if name in kept} | (
+        {"others": others} if others else {}
+    )
+
+
+def _label(point: Row, with_name: bool) -> str:
+    if point["level"] not in MAIN_MEMORY:
+        return ""
+    size = point["problem_size"]
+    name = point.get("shape", "").replace(" x ", "x").partition(" ")[0] or short_kernel(point["kernel"], 24)
+    return " ".join(filter(None, [name if with_name else "", "" if size is None else _count_label(size)]))
+
+
+def _count_label(size: int) -> str:
+    for suffix, scale in (("Gi", 2**30), ("Mi", 2**20), ("G", 10**9), ("M", 10**6)):
+        if size >= scale and size % scale == 0:
+            return f"{size // scale}{suffix}"
+    return f"{size:,}"
+
+
+class _LabelSpace:
+    """Hands out room for labels, first come first served, so that none covers another."""
+
+    def __init__(self, x: Axis, y: Axis) -> None:
+        self._x, self._y = x, y
+        self._boxes: list[tuple[float, float, float]] = []
+        self._left = _MAX_LABELS
+
+    def is_free(self, x: float, y: float, label: str, side: str) -> bool:
+        start, end, level = self._box(x, y, label, side)
+        overlaps = (
+            start < e and s < end and abs(level - other) < _LABEL_HEIGHT for s, e, other in self._boxes
+        )
+        return start >= 0 and end <= 1.03 and not any(overlaps)
+
+    def claim(self, x: float, y: float, label: str, side: str = "right", limited: bool = True) -> str:
+        """The label, or '' if there is no room for it."""
+        if not label or (limited and not self._left) or not self.is_free(x, y, label, side):
+            return ""
+        self._left -= limited
+        self._boxes.append(self._box(x, y, label, side))
+        return label
+
+    def _box(self, x: float, y: float, label: str, side: str) -> tuple[float, float, float]:
+        across, up = _share(x, self._x), _share(y, self._y)
+        width = 0.02 + 0.0098 * len(label)
+        start = across - {"right": 0.0, "left": width}.get(side, width / 2)
+        return start, start + width, up + {"above": 0.04, "below": -0.04}.get(side, 0.0)
+
+
+def _share(value: float, axis: Axis) -> float:
+    low, high = log10(axis.minimum or 1), log10(axis.maximum or 10)
+    return (log10(value) - low) / (high - low)

@@ -1,0 +1,253 @@
+"""A sheet written from the top down: titles, prose, tables and charts, none over another."""
+
+from collections.abc import Callable, Sequence
+from math import ceil, floor, log10
+from textwrap import wrap
+from types import TracebackType
+from typing import NamedTuple, Self
+
+from reportgen.model.schema import Column, Row
+from reportgen.model.summary import Tone
+from reportgen.report.charts import Chart
+from reportgen.workbook import theme
+from reportgen.workbook.book import Book, Place
+from reportgen.workbook.charts import native_chart
+from reportgen.workbook.theme import CHAR_PIXELS, ROW_PIXELS, Style
+
+PAGE_PIXELS = 1140
+"""The width of prose and of a pair of charts."""
+_DEFAULT_COLUMN_PIXELS = 64
+_WIDEST_TEXT_PIXELS = 380
+_PADDING_PIXELS = 16
+_LINE_PIXELS = 17
+_PAGE_ASPECT = 0.66
+
+
+class _Prose(NamedTuple):
+    row: int
+    text: str
+    style: Style
+    link: Place | None
+
+
+class Sheet:
+    """Use it in a `with` block: widths, row heights and page breaks are settled at its end."""
+
+    def __init__(self, book: Book, name: str, answers: str = "") -> None:
+        """`answers` is its line in the Summary's table of contents."""
+        self.book, self.grid = book, book.grid(name)
+        self.row = 0
+        """The next free row."""
+        self.widths: dict[int, int] = {}
+        self._heights: dict[int, int] = {}
+        self._prose: list[_Prose] = []
+        self._kept_together: list[tuple[int, int]] = []
+        self._header_row: int | None = None
+        if answers:
+            book.contents[name] = answers
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if error is None:
+            self._finish()
+
+    def title(self, text: str, remark: str = "") -> None:
+        self.prose(text, theme.TITLE)
+        if remark:
+            self.remark(remark)
+
+    def heading(self, text: str, anchor: str = "") -> None:
+        self.gap()
+        self.anchor(anchor)
+        self._kept_together.append((self.row, self.row + 4))
+        self.prose(text, theme.HEADING)
+
+    def remark(self, text: str) -> None:
+        self.prose(text, theme.REMARK)
+
+    def prose(self, text: str, style: Style = theme.PROSE, link: Place | None = None) -> None:
+        self._prose.append(_Prose(self.row, text, style, link))
+        self.row += 1
+
+    def gap(self, pixels: int = 12) -> None:
+        self.set_height(self.row, pixels)
+        self.row += 1
+
+    def anchor(self, name: str) -> None:
+        """Names the next row, for links. The first sheet to use a name keeps it."""
+        if name:
+            self.book.anchors.setdefault(name, Place(self.grid.name, self.row))
+
+    def widen(self, column: int, pixels: float) -> None:
+        self.widths[column] = max(self.widths.get(column, 0), ceil(pixels))
+
+    def set_height(self, row: int, pixels: int) -> None:
+        self._heights[row] = max(self._heights.get(row, 0), pixels)
+
+    def freeze(self, columns: int = 0) -> None:
+        """Keeps everything down to the row just written in view, and repeats that row on each page."""
+        self._header_row = self.row - 1
+        self.grid.freeze(self.row, columns)
+
+    def table(
+        self,
+        columns: Sequence[Column],
+        rows: Sequence[Row],
+        tone: Callable[[Row], Tone | None] | None = None,
+        anchor: Callable[[Row], str] | None = None,
+        filters: bool = False,
+    ) -> list[Column]:
+        """Leaves out columns that are empty throughout, and returns the rest.
+
+        `filters` makes it an Excel table with a frozen header, for a sheet that holds nothing else.
+        """
+        cells = {column: [row.get(column.name) for row in rows] for column in columns}
+        cells = {column: values for column, values in cells.items() if values.count(None) < len(values)}
+        if not cells:
+            return []
+        styles = [
+            self._fit(index, column, values, filters) for index, (column, values) in enumerate(cells.items())
+        ]
+        self._write_header(list(cells), len(rows), filters)
+        formats = {
+            t: [self.book.format(theme.toned(style, t)) for style in styles]
+            for t in {None, *map(tone or _no_tone, rows)}
+        }
+        wrapped = [index for index, style in enumerate(styles) if style.wrap]
+        for row, values in zip(rows, zip(*cells.values(), strict=True), strict=True):
+            if anchor:
+                self.anchor(anchor(row))
+            row_tone = tone(row) if tone else None
+            written = list(zip(range(len(values)), values, formats[row_tone], strict=True))
+            self.grid.write_cells(
+                self.row, [c for c in written if c[1] is not None] if filters and not row_tone else written
+            )
+            if (
+                lines := max((lines_needed(values[i] or "", _WIDEST_TEXT_PIXELS) for i in wrapped), default=1)
+            ) > 1:
+                self.set_height(self.row, lines * _LINE_PIXELS + 4)
+            self.row += 1
+        formatted = zip(cells, styles, strict=True)
+        return [column._replace(number_format=style.number_format) for column, style in formatted]
+
+    def total(self, columns: Sequence[Column], row: Row) -> None:
+        """A last row for the table just written, given the columns that it returned."""
+        for index, column in enumerate(columns):
+            value = row.get(column.name)
+            style = theme.BAND if value is None else self._fit(index, column, [value], plain=True)
+            self.grid.write(self.row, index, value, style._replace(bold=True, fill=theme.TINT))
+        self.row += 1
+
+    def charts(self, charts: Sequence[Chart], across: int = 2, height: int = 340) -> None:
+        width = PAGE_PIXELS // across
+        for start in range(0, len(charts), across):
+            for index, chart in enumerate(charts[start : start + across]):
+                drawn = native_chart(self.book, chart, width - 8, height)
+                self.grid.add_chart(drawn, self.row, index * width, chart.title)
+            end = self.row + ceil((height + 12) / ROW_PIXELS)
+            lead = (
+                self._kept_together.pop()[0]
+                if self._kept_together and self._kept_together[-1][1] > self.row
+                else self.row
+            )
+            self._kept_together.append((lead, end))
+            self.row = end
+
+    def _fit(self, index: int, column: Column, values: list[object], plain: bool) -> Style:
+        """Widens the column to hold its values, and gives their style."""
+        style = theme.BODY if plain else theme.CELL
+        if column.kind == "text":
+            pixels = (
+                max(map(text_pixels, {str(value) for value in values if value is not None})) + _PADDING_PIXELS
+            )
+            self.widen(index, min(pixels, _WIDEST_TEXT_PIXELS))
+            return style._replace(align="left", indent=min(index, 1), wrap=pixels > _WIDEST_TEXT_PIXELS)
+        numbers = [abs(value) for value in values if isinstance(value, int | float)]
+        number_format = column.number_format or fitting_format(numbers)
+        largest = max(numbers) * (100 if "%" in number_format else 1)
+        digits = 1 if "E+" in number_format else len(f"{largest:,.0f}")
+        self.widen(index, (digits + len(number_format.lstrip("#,0").replace('"', ""))) * 7 + _PADDING_PIXELS)
+        return style._replace(align="right", number_format=number_format)
+
+    def _write_header(self, columns: Sequence[Column], row_count: int, filters: bool) -> None:
+        headers = []
+        for index, column in enumerate(columns):
+            self.widen(index, _two_line_pixels(column.header) + _PADDING_PIXELS + 14 * filters)
+            is_text = column.kind == "text"
+            # A filter's button covers the right end of its header.
+            indent = min(index, 1) if is_text else 2 * filters
+            headers.append(
+                (column.header, theme.HEADER._replace(align="left" if is_text else "right", indent=indent))
+            )
+        self.set_height(self.row, 2 * _LINE_PIXELS + 4)
+        if filters:
+            self.grid.add_table(self.row, self.row + row_count, headers)
+        else:
+            for index, (header, style) in enumerate(headers):
+                self.grid.write(self.row, index, header, style)
+        self.row += 1
+        if filters:
+            self.freeze(1 if self.widths[0] < 300 else 0)
+
+    def _finish(self) -> None:
+        last, width = 0, self.widths.setdefault(0, _DEFAULT_COLUMN_PIXELS)
+        while width + self.widths.get(last + 1, _DEFAULT_COLUMN_PIXELS) / 2 < PAGE_PIXELS:
+            last += 1
+            width += self.widths.setdefault(last, _DEFAULT_COLUMN_PIXELS)
+        for row, text, style, link in self._prose:
+            lines = lines_needed(text, width, style)
+            self.grid.span(row, 0, last, text, style._replace(wrap=lines > 1 or style.wrap), link)
+            self.set_height(row, ceil(lines * _LINE_PIXELS * style.size / 10) + 4)
+        for column, pixels in self.widths.items():
+            self.grid.set_width(column, pixels)
+        for row, pixels in self._heights.items():
+            self.grid.set_height(row, pixels)
+        self.grid.set_up_page(self._page_breaks(), self._header_row)
+
+    def _page_breaks(self) -> list[int]:
+        """Before a chart or heading that would otherwise be split or stranded."""
+        page = max(sum(self.widths.values()), PAGE_PIXELS + _DEFAULT_COLUMN_PIXELS) * _PAGE_ASPECT
+        ends, breaks, used = dict(self._kept_together), [], 0
+        for row in range(self.row if ends else 0):
+            needed = sum(self._heights.get(r, ROW_PIXELS) for r in range(row, ends.get(row, row + 1)))
+            if used and used + needed > page:
+                breaks.append(row)
+                used = 0
+            used += self._heights.get(row, ROW_PIXELS)
+        return breaks
+
+
+def _no_tone(row: Row) -> None:
+    return None
+
+
+def text_pixels(text: str, style: Style = theme.BODY) -> float:
+    """Capitals and digits are wider than the average letter, and East Asian scripts twice as wide."""
+    wide = sum(map(str.isupper, text)) * 0.3 + sum(map(str.isdigit, text)) * 0.1
+    wide += 0 if text.isascii() else sum(ord(character) > 0x2E7F for character in text)
+    return (len(text) + wide) * CHAR_PIXELS * style.size / 10 * (1.04 if style.bold else 1)
+
+
+def lines_needed(text: str, pixels: float, style: Style = theme.BODY) -> int:
+    room = pixels - _PADDING_PIXELS
+    if len(text) * CHAR_PIXELS * 2 * style.size / 10 < room and "\n" not in text:
+        return 1
+    characters = max(1, int(len(text) * room / text_pixels(text, style)))
+    return sum(len(wrap(line, characters)) or 1 for line in text[:4000].split("\n"))
+
+
+def _two_line_pixels(header: str) -> float:
+    words = header.split()
+    splits = ((" ".join(words[:at]), " ".join(words[at:])) for at in range(len(words)))
+    return min((max(text_pixels(line, theme.HEADER) for line in split) for split in splits), default=0)
+
+
+def fitting_format(numbers: Sequence[float]) -> str:
+    """The same decimals down a column: three figures for its smallest number, within reason."""
+    positive = [number for number in numbers if number > 0] or [100.0]
+    if max(positive) >= 1e13 or max(positive) < 1e-4:
+        return "0.00E+00"
+    decimals = min(max(2 - floor(log10(min(positive))), 0), 4 if max(positive) < 1e4 else 2)
+    return "#,##0" + ("." + "0" * decimals if decimals else "")
