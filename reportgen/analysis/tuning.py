@@ -104,9 +104,11 @@ def _weigh(rows: list[Row]) -> None:
             row[share] = _ratio(row[part], whole)
 
 
-def _outcome(row: Row, in_tuned_workload: bool) -> str:
+def _outcome(row: Row, in_tuned_workload: bool) -> str | None:
     if row["outcome"] == "failed":
         return "failed"
+    if not row["time_us"] and row["calls"] is None:
+        return None
     if not row["time_us"]:
         return "untuned" if in_tuned_workload else "counted"
     if not row["speedup"]:

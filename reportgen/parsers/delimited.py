@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 from math import isfinite
@@ -145,6 +145,22 @@ class CsvTable:
         if votes:
             return "." if votes > 0 else ","
         return None if self._delimiter == ";" else "."
+
+
+class HeaderlessTable(CsvTable):
+    """For tools that write no header. Every row is given, whatever its length, with these column names."""
+
+    def __init__(self, file: InputFile, header: Sequence[str], delimiter: str) -> None:
+        self._file, self._delimiter = file, delimiter
+        self.header_line, self.header = 0, list(header)
+        self.positions = {column_key(name): index for index, name in enumerate(header)}
+        self.line_has_ending = True
+        """Of the row given last. Without one, its last cell may be cut off."""
+
+    def __iter__(self) -> Iterator["Record"]:
+        for line, cells, ended in self._rows():
+            self.line_has_ending = ended
+            yield Record(self, line, cells)
 
 
 def _lost_decimals(cell: str, above: list[str]) -> bool:

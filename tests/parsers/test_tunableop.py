@@ -1,0 +1,64 @@
+import pytest
+
+from reportgen.model.frames import rows_of
+from tests.support import SAMPLES, facts, file_rows, parse, write_tree
+
+SAMPLE = (SAMPLES / "tunableop" / "tunableop_results0.csv").read_text()
+VALIDATOR = "Validator,PT_VERSION,2.8.0\n"
+ROW = "GemmTunableOp_Half_TN,tn_64_32_16_ld_16_16_64,Default"
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda text: parse(write_tree(tmp_path, {"tunableop_results0.csv": text}))
+
+
+def test_a_spreadsheets_copy_reads_the_same(read):
+    rows = [line.split(",") for line in SAMPLE.splitlines()]
+    lines = [";".join([*row[:3], "".join(row[3:]).replace(".", ","), ""]) for row in rows]
+    saved = "\r\n".join([*lines, ";;;;", ""])
+    clean, copy = read(SAMPLE), read(saved)
+    assert len(clean.gemms) == 5
+    assert rows_of(copy.gemms) == rows_of(clean.gemms)
+    assert facts(copy) == facts(clean)
+
+
+@pytest.mark.parametrize(
+    ("ending", "times"),
+    [
+        (",0.0123456", [12.3456]),
+        (",0.012", []),
+        ("", []),
+        ("\n", [None]),
+        (",0.012,- { function: matmul, M: 64, N: 32 }\n", [12.0]),
+    ],
+)
+def test_the_time_is_optional_but_never_cut(read, ending, times):
+    assert [row["time_us"] for row in rows_of(read(VALIDATOR + ROW + ending).gemms)] == times
+
+
+def test_a_damaged_row_costs_only_itself(read):
+    run = read(f"{VALIDATOR}{ROW[:30]}\n{ROW},0.5\n")
+    assert list(run.gemms["time_us"]) == [500]
+    assert file_rows(run)["tunableop_results0.csv"]["message"].startswith("line 2")
+
+
+def test_each_gpu_has_its_own_workload(tmp_path):
+    run = parse(write_tree(tmp_path, {f"llama_results{gpu}.csv": SAMPLE for gpu in (0, 1)}))
+    assert set(run.gemms["workload"]) == {"TunableOp llama GPU 0", "TunableOp llama GPU 1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "first", "fact"),
+    [
+        ("2024_blog", 1, {"m": 1024, "lda": None, "time_us": 65.3662}, ("rocm", "6.0.0")),
+        ("cuda_kernel_lab", 6, {"tuned_solution": "Default", "time_us": 7.79232}, ("pytorch", "2.11.0")),
+        ("gfx1100_wbit", 52, {"batch": 192, "precision": "bf16", "time_us": 19.9737}, ("hip", "7.2")),
+        ("gfx1201_apollo", 233, {"m": 152064, "trans_a": "T", "time_us": 2486.01}, ("hipblaslt", "1.2.1")),
+    ],
+)
+def test_real_files(corpus, name, rows, first, fact):
+    run = parse(corpus / "hipblaslt" / f"tunableop_{name}.csv")
+    assert (list(run.files["status"]), len(run.gemms)) == (["ok"], rows)
+    assert rows_of(run.gemms, first)[0] == first
+    assert facts(run)[fact[0]] == [fact[1]]
