@@ -7,8 +7,10 @@ from reportgen.model.run import Run
 from reportgen.model.schema import Row
 from reportgen.model.settings import Settings
 from reportgen.report.charts import Chart
+from reportgen.report.cpu_models import CpuView, cpu_charts, cpu_views
 from reportgen.report.environment import values_in_force
 from reportgen.report.gemms import WorkloadView, workload_chart, workload_views
+from reportgen.report.projection import ProjectionView, projection_chart, projection_views
 from reportgen.report.roofline import Panel, panels_of
 from reportgen.report.roofline_charts import panel_chart
 from reportgen.report.sweep_charts import headline_chart
@@ -22,6 +24,8 @@ class Contents:
     suites: list[Suite]
     workloads: list[WorkloadView]
     panels: list[Panel]
+    projections: list[ProjectionView]
+    cpu_models: list[CpuView]
     tests: list[Row]
     files: list[Row]
     facts: list[Row]
@@ -43,6 +47,8 @@ def contents_of(run: Run, settings: Settings) -> Contents:
         suites=suites_of(run.sweeps, tests, settings.sweeps),
         workloads=workloads,
         panels=panels_of(run, workloads),
+        projections=projection_views(run),
+        cpu_models=cpu_views(run),
         tests=tests,
         files=rows_of(run.files),
         facts=facts,
@@ -60,5 +66,7 @@ def headline_charts(contents: Contents) -> list[Chart]:
         *map(headline_chart, contents.suites),
         next(filter(None, map(workload_chart, contents.workloads)), None),
         panel_chart(busiest) if busiest else None,
+        next(filter(None, map(projection_chart, contents.projections)), None),
+        next((chart for view in contents.cpu_models for chart in cpu_charts(view)), None),
     ]
     return [chart for chart in charts if chart]

@@ -12,8 +12,10 @@ from reportgen.model.summary import Figure, Item, Summary, Tone
 from reportgen.model.tables import RESULT_TABLES
 from reportgen.model.units import count_of
 from reportgen.report.contents import Contents
+from reportgen.report.cpu_models import cpu_figures
 from reportgen.report.environment import brief, environment_items, gpu_names, listed, system_line
 from reportgen.report.gemms import gemm_figures, gemm_items
+from reportgen.report.projection import projection_figures, projection_items
 from reportgen.report.roofline import roofline_figures, roofline_items
 from reportgen.report.sweep_charts import sweep_figures
 
@@ -49,6 +51,7 @@ def summarise(
         *roofline_items(contents.panels),
         *environment_items(contents.facts, contents.folders),
         *gemm_items(contents.workloads),
+        *projection_items(contents.projections),
     ]
     verdict = (
         _with_damage(judgement.verdict, damaged) if judgement else _own_verdict(contents, damaged, others)
@@ -194,6 +197,8 @@ def _figures(contents: Contents) -> list[Figure]:
         *(list(sweep_figures(suite)) for suite in contents.suites),
         list(gemm_figures(contents.workloads)),
         list(roofline_figures(contents.panels)),
+        list(projection_figures(contents.projections)),
+        list(cpu_figures(contents.cpu_models)),
     ]
     kept = [figure for rank in zip_longest(*kinds) for figure in rank if figure][:MAX_FIGURES]
     return [figure for figure in chain(*kinds) if figure in kept]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from reportgen.model.frames import rows_of
 from reportgen.model.schema import Column, Row, Table
 from reportgen.model.summary import Tone
-from reportgen.model.tables import CEILINGS, FILES, GEMMS, KERNELS, SWEEPS, TESTS
+from reportgen.model.tables import CEILINGS, CPU_MODELS, FILES, GEMMS, KERNELS, PROJECTIONS, SWEEPS, TESTS
 from reportgen.model.units import GB_PER_S
 from reportgen.report.contents import Contents
 from reportgen.report.summary import anchor_of_file, anchor_of_test
@@ -13,6 +13,7 @@ from reportgen.workbook.book import Book
 from reportgen.workbook.sheet import Sheet
 
 SWEEP_DATA, GEMM_DATA, KERNEL_DATA = "Data - sweeps", "Data - GEMMs", "Data - kernels"
+PROJECTION_DATA, CPU_DATA = "Data - projections", "Data - CPU models"
 _FOR_PROGRAMS = frozenset(
     {
         *("folder", "digest", "device_id", "device_type", "flops", "bytes", "generation"),
@@ -40,6 +41,8 @@ def write(book: Book, contents: Contents) -> None:
         _columns(CEILINGS),
         rows_of(run.ceilings) if contents.panels else [],
     )
+    _write(book, PROJECTION_DATA, "Every estimate", _columns(PROJECTIONS), rows_of(run.projections))
+    _write(book, CPU_DATA, "Every CPU model result", _columns(CPU_MODELS), rows_of(run.cpu_models))
     troubled = [test for test in contents.tests if test["status"] != "passed"]
     troubled.sort(key=lambda test: test["status"] != "failed")
     _write(

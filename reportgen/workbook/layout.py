@@ -8,7 +8,7 @@ from reportgen.model.markers import SUMMARY_SHEET
 from reportgen.model.summary import Summary
 from reportgen.report.charts import Chart
 from reportgen.report.contents import Contents, headline_charts
-from reportgen.workbook import data, environment, gemms, roofline, sweeps
+from reportgen.workbook import cpu_models, data, environment, gemms, projection, roofline, sweeps
 from reportgen.workbook import summary as summary_sheet
 from reportgen.workbook.book import Book, strictly
 from reportgen.workbook.carried import summary_cells
@@ -16,7 +16,7 @@ from reportgen.workbook.sheet import Sheet
 
 log = logging.getLogger(__name__)
 
-_SHEETS = (sweeps, gemms, roofline, environment, data)
+_SHEETS = (sweeps, gemms, roofline, projection, cpu_models, environment, data)
 """Each has `write(book, contents)`, and writes nothing if it has nothing to show."""
 
 

@@ -1,0 +1,77 @@
+"""What each kernel and workload is estimated to do on other GPUs."""
+
+from collections.abc import Sequence
+
+from reportgen.analysis.estimate import TYPICAL_ERRORS
+from reportgen.model.schema import share, text
+from reportgen.model.tables import PROJECTIONS
+from reportgen.report.contents import Contents
+from reportgen.report.projection import SHEET, ProjectionView, account_of, projection_chart, row_name
+from reportgen.workbook.book import Book
+from reportgen.workbook.data import PROJECTION_DATA
+from reportgen.workbook.sheet import Sheet
+
+_TOP = 30
+_CHARTED = 24
+_TIMED = ("calls", "time_us", "predicted_us", "speedup", "typical_error", "bound", "wave_scaling_us", "gamma")
+_UNTIMED = ("gflops", "predicted_gflops", "speedup", "typical_error", "bound", "gamma")
+
+
+def write(book: Book, contents: Contents) -> None:
+    views = contents.projections
+    if not views:
+        return
+    errors = ", ".join(f"{kind} {error:.0%}" for kind, error in TYPICAL_ERRORS.items())
+    with Sheet(book, SHEET, "Estimates of what each kernel would do on another GPU") as sheet:
+        sheet.title(
+            "Projection onto other GPUs",
+            "Estimates from data-sheet peaks, not measurements. Half of those checked were further "
+            f"off than the typical error: {errors}. They were checked in FP32, and on no MI300-class GPU.",
+        )
+        if sum(bool(view.total.speedup) for view in views) > 1:
+            _write_totals(sheet, views)
+        for position, view in enumerate(views):
+            sheet.heading(view.title, view.anchor)
+            sheet.prose(account_of(view))
+            if position < _CHARTED and (chart := projection_chart(view)):
+                height = 150 + 9 * len(chart.categories) * (1 + len(chart.series))
+                sheet.charts([chart], across=1, height=height)
+            _write_rows(sheet, view)
+
+
+def _write_totals(sheet: Sheet, views: Sequence[ProjectionView]) -> None:
+    sheet.heading("In total")
+    rows = [
+        {**view.total._asdict(), "title": view.title, "predicted_total_us": view.total.predicted_us}
+        for view in views
+        if view.total.speedup
+    ]
+    names = ("total_us", "predicted_total_us", "speedup", "typical_error")
+    columns = [text("title", "Work"), *(PROJECTIONS[name] for name in names)]
+    sheet.table([*columns, share("coverage", "Share of time covered")], rows)
+
+
+def _write_rows(sheet: Sheet, view: ProjectionView) -> None:
+    rows = [{**row, "name": row_name(row, 120)} for row in view.total.rows[:_TOP]]
+    names = _TIMED if any(row["time_us"] for row in rows) else _UNTIMED
+    columns = [text("name", "GEMM (m x n x k)" if view.total.workload else "Kernel")]
+    columns += [PROJECTIONS[name] for name in names]
+    # A remark that holds for every row is said once, below the table.
+    assumed = [(row["assumed"] or "").split("; ") for row in rows if row["speedup"]]
+    shared = (
+        [part for part in assumed[0] if part and all(part in other for other in assumed)] if assumed else []
+    )
+    notes = {row["note"] for row in rows}
+    for row in rows:
+        own = "; ".join(part for part in (row["assumed"] or "").split("; ") if part not in shared)
+        parts = (row["note"] if len(notes) > 1 else None, own and f"assumed: {own}")
+        row["remark"] = "; ".join(filter(None, parts)) or None
+    sheet.table([*columns, text("remark", "Remark")], rows)
+    if shared:
+        sheet.remark(f"Assumed for all: {'; '.join(shared)}.")
+    if len(notes) == 1 and (note := notes.pop()):
+        sheet.remark(f"All rows: {note}.")
+    if len(rows) < len(view.total.rows):
+        sheet.remark(
+            f"The top {_TOP} of {len(view.total.rows):,}. The sheet '{PROJECTION_DATA}' has them all."
+        )
