@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.servers import certificate, influx, influxd, smtp_server  # noqa: F401
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,7 +1,6 @@
 """A run's tables as Parquet files, and many runs' tables as one history."""
 
 import datetime as dt
-import io
 import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ import pyarrow.parquet as pq
 from reportgen.archive import disk
 from reportgen.archive.disk import Problem
 from reportgen.archive.manifest import Stored, table_file
-from reportgen.model.arrow import from_arrow, to_arrow
+from reportgen.model.arrow import from_arrow, to_arrow, to_parquet
 from reportgen.model.history import Night
 from reportgen.model.run import Run
 from reportgen.model.schema import Column
@@ -98,10 +97,7 @@ def _read(stored: Stored, wanted: Wanted) -> dict[str, pa.Table]:
 
 
 def _encode(run: Run, name: str) -> bytes:
-    sink = io.BytesIO()
-    table = to_arrow(run.tables[name], TABLES[name].columns)
-    pq.write_table(table, sink, compression="zstd", store_schema=False)
-    return sink.getvalue()
+    return to_parquet(to_arrow(run.tables[name], TABLES[name].columns))
 
 
 def _decode(content: bytes, columns: Sequence[Column]) -> pa.Table:

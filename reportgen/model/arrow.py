@@ -1,7 +1,10 @@
 """Between DataFrames and Arrow tables, for Parquet files and for work on whole columns."""
 
+import io
 from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -13,7 +16,22 @@ _TYPES = {"text": pa.large_string(), "int": pa.int64(), "float": pa.float64()}
 
 def to_arrow(frame: pd.DataFrame, columns: Iterable[Column]) -> pa.Table:
     """The given columns in their declared types, with null for what is unknown."""
-    return pa.table({c.name: pa.array(frame[c.name], from_pandas=True).cast(_TYPES[c.kind]) for c in columns})
+    return pa.table({column.name: _array(frame[column.name], column) for column in columns})
+
+
+def _array(cells: "pd.Series[Any]", column: Column) -> pa.Array:
+    if column.kind == "float":
+        numbers = cells.to_numpy(float, na_value=np.nan)
+        return pa.array(numbers, mask=~np.isfinite(numbers))
+    return pa.array(cells, from_pandas=True).cast(_TYPES[column.kind])
+
+
+def to_parquet(table: pa.Table) -> bytes:
+    import pyarrow.parquet as pq
+
+    sink = io.BytesIO()
+    pq.write_table(table, sink, compression="zstd", store_schema=False)
+    return sink.getvalue()
 
 
 def from_arrow(table: pa.Table, columns: Iterable[Column], categorical: bool = False) -> pd.DataFrame:

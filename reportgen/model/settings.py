@@ -44,6 +44,7 @@ class MailSettings(Section, frozen=True):
     when: Literal["always", "findings"] = "always"
     max_mb: Positive = 20.0
     timeout_s: Positive = 30.0
+    retry_wait_s: Positive = 1.0
 
 
 class InfluxSettings(Section, frozen=True):
@@ -53,6 +54,7 @@ class InfluxSettings(Section, frozen=True):
     bucket: str | None = None
     ca_file: str | None = None
     timeout_s: Positive = 30.0
+    retry_wait_s: Positive = 1.0
 
 
 class DeviceSettings(Section, frozen=True):

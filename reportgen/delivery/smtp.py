@@ -1,0 +1,215 @@
+"""Hands a report's mail to an SMTP server, so that nobody gets it twice."""
+
+import base64
+import logging
+import math
+import os
+import re
+import smtplib
+import ssl
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from reportgen.delivery.addresses import recipients, sender
+from reportgen.delivery.mail import Report, compose
+from reportgen.delivery.network import quoted, tls_context, tries, untrusted
+from reportgen.model.errors import ReportgenError
+from reportgen.model.settings import MailSettings
+
+log = logging.getLogger(__name__)
+
+PASSWORD_VARIABLE = "REPORTGEN_MAIL_PASSWORD"
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_LOGIN_NEEDED, _TOO_LARGE = 530, 552
+_BLOCK_BYTES = 1 << 16
+
+
+@dataclass
+class Sent:
+    accepted: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)
+    """Those who did not get it, each with the reason."""
+    unconfirmed: list[str] = field(default_factory=list)
+    """The server took the whole message and never answered. They may have it, so it is not sent again."""
+
+    @property
+    def problem(self) -> str | None:
+        """One line for the user, unless everyone has the mail."""
+        by_reason: dict[str, list[str]] = {}
+        for address, reason in self.refused.items():
+            by_reason.setdefault(reason, []).append(address)
+        parts = [f"mail not sent to {', '.join(who)}: {reason}" for reason, who in by_reason.items()]
+        if self.unconfirmed:
+            parts.append(f"the server never confirmed the mail to {', '.join(self.unconfirmed)}")
+        return "; ".join(parts) or None
+
+
+class _Server(NamedTuple):
+    host: str
+    port: int
+    security: str
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+
+def send(report: Report, settings: MailSettings, only: Sequence[str] | None = None) -> Sent:
+    """To every recipient, or `only` some. Wrong settings raise; a server's failure is in the result."""
+    everyone = recipients(settings)
+    if not everyone:
+        raise ReportgenError("the mail has no recipient; give --to, or set mail.to")
+    waiting = everyone if only is None else list(only)
+    return _Delivery(report, settings, waiting).run() if waiting else Sent()
+
+
+def _server(settings: MailSettings) -> _Server:
+    with suppress(ValueError):
+        url = urlsplit(f"//{settings.smtp or ''}")
+        if url.hostname and url.hostname.encode("idna") and url.netloc == settings.smtp and not url.username:
+            port = _PORTS[settings.security] if url.port is None else url.port
+            return _Server(url.hostname, port, "tls" if port == _PORTS["tls"] else settings.security)
+    raise ReportgenError("name the mail server as HOST:PORT, with --smtp or as mail.smtp")
+
+
+def _password(settings: MailSettings, server: _Server) -> str:
+    if not settings.username:
+        return ""
+    if server.security == "none":
+        raise ReportgenError("a password is never sent without TLS; remove mail.username or mail.security")
+    password = os.environ.get(PASSWORD_VARIABLE, "")
+    if not password and settings.password_file:
+        try:
+            content = Path(settings.password_file).expanduser().read_bytes()
+        except OSError as error:
+            # Its value is not repeated, in case the password itself was put there.
+            raise ReportgenError(f"cannot read mail.password_file: {error.strerror}") from None
+        password = os.fsdecode(content).removeprefix("\ufeff").rstrip("\r\n")
+    if not password:
+        raise ReportgenError(f"mail.username needs a password, in {PASSWORD_VARIABLE} or mail.password_file")
+    return password
+
+
+class _Delivery:
+    def __init__(self, report: Report, settings: MailSettings, waiting: Sequence[str]) -> None:
+        self._report, self._settings = report, settings
+        self._server = _server(settings)
+        self._password = _password(settings, self._server)
+        self._tls = None if self._server.security == "none" else tls_context(settings.ca_file, "mail")
+        self._message = compose(report, settings)
+        self._waiting = dict.fromkeys(waiting, "")
+        """Each with the reason why the last try failed."""
+        self._sent = Sent()
+
+    def run(self) -> Sent:
+        log.info("Sending the mail through %s", self._server)
+        for _ in tries(self._settings.retry_wait_s):
+            reason, is_final = self._try()
+            if reason:
+                self._waiting = dict.fromkeys(self._waiting, reason)
+            if is_final or not self._waiting:
+                break
+        self._sent.refused.update(self._waiting)
+        return self._sent
+
+    def _try(self) -> tuple[str | None, bool]:
+        """Returns what stopped this try, if anything did, and whether another is pointless."""
+        try:
+            with closing(self._connect()) as smtp:
+                self._greet(smtp)
+                self._transact(smtp)
+                with suppress(OSError):
+                    smtp.quit()
+        except ReportgenError as error:
+            return str(error), True
+        except ssl.SSLCertVerificationError as error:
+            return str(untrusted(str(self._server), error, "mail")), True
+        except smtplib.SMTPAuthenticationError as error:
+            reason = f"refused the login ({error.smtp_code}); check mail.username and the password"
+            return f"{self._server} {reason}", error.smtp_code >= 500
+        except smtplib.SMTPResponseException as error:
+            may_shrink = error.smtp_code == _TOO_LARGE and self._fit(0)
+            return self._answer(error.smtp_code, error.smtp_error), error.smtp_code >= 500 and not may_shrink
+        except OSError as error:
+            said = quoted(error.strerror or str(error), self._password)
+            return f"cannot talk to {self._server} ({said}); check mail.smtp and mail.security", False
+        return None, False
+
+    def _connect(self) -> smtplib.SMTP:
+        host, port, security = self._server
+        if security == "tls":
+            return smtplib.SMTP_SSL(host, port, timeout=self._settings.timeout_s, context=self._tls)
+        return smtplib.SMTP(host, port, timeout=self._settings.timeout_s)
+
+    def _greet(self, smtp: smtplib.SMTP) -> None:
+        smtp.ehlo_or_helo_if_needed()
+        if self._server.security == "starttls":
+            if not smtp.has_extn("starttls"):
+                raise ReportgenError(
+                    f'{self._server} does not offer STARTTLS; for a plain relay, set mail.security = "none"'
+                )
+            smtp.starttls(context=self._tls)
+            smtp.ehlo_or_helo_if_needed()
+        if self._settings.username:
+            self._log_in(smtp, self._settings.username)
+
+    def _log_in(self, smtp: smtplib.SMTP, username: str) -> None:
+        if not smtp.has_extn("auth"):
+            raise ReportgenError(f"{self._server} takes no login; remove mail.username")
+        if (username + self._password).isascii():
+            smtp.login(username, self._password)
+            return
+        # smtplib can only log in with ASCII, though PLAIN is defined on UTF-8.
+        login = base64.b64encode(os.fsencode(f"\0{username}\0{self._password}")).decode()
+        code, said = smtp.docmd("AUTH", f"PLAIN {login}")
+        if code != 235:
+            raise smtplib.SMTPAuthenticationError(code, said)
+
+    def _transact(self, smtp: smtplib.SMTP) -> None:
+        """Step by step, since `sendmail` does not say whether a lost connection came after the message."""
+        limit = smtp.esmtp_features.get("size", "")
+        self._fit(int(limit) if limit.isdecimal() and int(limit) else math.inf)
+        content = bytes(self._message)
+        options = [f"SIZE={len(content)}"] if smtp.has_extn("size") else []
+        _expect(250, smtp.mail(sender(self._settings).addr_spec, options))
+        if not (taken := [address for address in list(self._waiting) if self._offer(smtp, address)]):
+            return
+        _expect(354, smtp.docmd("DATA"))
+        data = re.sub(rb"(?m)^\.", b"..", content) + b".\r\n"
+        for start in range(0, len(data), _BLOCK_BYTES):
+            smtp.send(data[start : start + _BLOCK_BYTES])
+        answer = None
+        with suppress(OSError):
+            answer = smtp.getreply()
+        if answer and answer[0] >= 400:
+            raise smtplib.SMTPResponseException(*answer)
+        (self._sent.accepted if answer and answer[0] == 250 else self._sent.unconfirmed).extend(taken)
+        for address in taken:
+            del self._waiting[address]
+
+    def _offer(self, smtp: smtplib.SMTP, address: str) -> bool:
+        code, said = smtp.rcpt(address)
+        self._waiting[address] = self._answer(code, said)
+        if code >= 500:
+            self._sent.refused[address] = self._waiting.pop(address)
+        return code in (250, 251)
+
+    def _fit(self, max_bytes: float) -> bool:
+        """Drops the workbook if the message is too large with it, and returns whether it did."""
+        if not any(self._message.iter_attachments()) or max_bytes == math.inf:
+            return False
+        if too_large := len(bytes(self._message)) > max_bytes:
+            self._message = compose(self._report, self._settings, 0)
+        return too_large
+
+    def _answer(self, code: int, said: str | bytes) -> str:
+        advice = "; check mail.security and mail.username" if code == _LOGIN_NEEDED else ""
+        return f"{self._server} answered {code} {quoted(said, self._password)}{advice}"
+
+
+def _expect(code: int, answer: tuple[int, bytes]) -> None:
+    if answer[0] != code:
+        raise smtplib.SMTPResponseException(*answer)
