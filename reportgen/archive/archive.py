@@ -121,7 +121,9 @@ class Archive:
         return stored.read(parts.WORKBOOK)
 
     def summary(self, stored: Stored) -> Summary:
-        return msgspec.json.decode(stored.read(parts.SUMMARY), type=Summary)
+        """An archive can be moved, so it keeps no note of where it is."""
+        summary = msgspec.json.decode(stored.read(parts.SUMMARY), type=Summary)
+        return msgspec.structs.replace(summary, archived=os.path.abspath(self.workbook_path(stored.id)))
 
     def inputs(self, stored: Stored) -> raw.Inputs:
         return msgspec.json.decode(stored.read(parts.INPUTS), type=raw.Inputs)

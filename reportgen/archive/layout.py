@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from reportgen.archive import disk, raw
 from reportgen.archive import manifest as parts
 from reportgen.archive.events import EVENTS
@@ -60,7 +62,7 @@ def write_run(
     folder.mkdir()
     rows = write_tables(run, date, folder)
     disk.write(folder / parts.WORKBOOK, workbook)
-    disk.write(folder / parts.SUMMARY, as_json(summary))
+    disk.write(folder / parts.SUMMARY, as_json(replace(summary, archived=None)))
     log.info("Archiving the logs")
     disk.write(folder / parts.INPUTS, as_json(raw.pack(run.originals, folder / parts.RAW)))
     manifest = Manifest(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
+from msgspec.structs import replace
 
 from reportgen.delivery.addresses import addresses, recipients, sender
 from reportgen.delivery.network import one_line
@@ -16,6 +17,7 @@ from reportgen.model.bundled import bundled
 from reportgen.model.environment import fact_title
 from reportgen.model.errors import ReportgenError
 from reportgen.model.markers import OUTPUT_MARKER
+from reportgen.model.privacy import without_homes
 from reportgen.model.settings import MailSettings
 from reportgen.model.summary import Summary
 
@@ -95,8 +97,9 @@ def _render(report: Report, settings: MailSettings, attached: bool) -> list[str]
         lstrip_blocks=True,
     )
     templates.filters["fact_title"] = fact_title
+    archived = report.summary.archived
     values = {
-        "summary": report.summary,
+        "summary": replace(report.summary, archived=archived and without_homes(archived)),
         "notes": list(dict.fromkeys(filter(None, (report.note, report.summary.note)))),
         "filename": report.filename,
         "attached": attached,

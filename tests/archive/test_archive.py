@@ -12,6 +12,7 @@ import stat
 import duckdb
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 from reportgen.archive import Archive, raw, run_id
 from reportgen.model.errors import ReportgenError
@@ -63,7 +64,7 @@ def test_a_run_comes_back_as_it_went_in(archive, tmp_path):
     assert is_new
     assert (loaded.name, loaded.date, loaded.finished) == (run.name, run.date, run.finished)
     assert archive.workbook(stored) == archive.workbook_path(stored.id).read_bytes() == WORKBOOK
-    assert archive.summary(stored) == SUMMARY
+    assert archive.summary(stored) == replace(SUMMARY, archived=str(stored.folder / "report.xlsx"))
     assert str(tmp_path) not in (stored.folder / "manifest.json").read_text()
 
 

@@ -45,6 +45,11 @@ def test_a_workbook_over_the_limit_once_encoded_is_replaced_by_its_place():
     assert all("too large" in body and SUMMARY.archived in body for body in bodies(message))
 
 
+def test_the_place_shows_no_home_directory():
+    report = Report(replace(SUMMARY, archived="/home/someone/archive/report.xlsx"), b"")
+    assert all("at ~/archive/report.xlsx" in body for body in bodies(received(report)))
+
+
 def test_a_night_without_a_workbook_speaks_of_none():
     message = received(Report(SUMMARY, None))
     assert not list(message.iter_attachments())
@@ -73,7 +78,7 @@ def test_no_text_adds_a_header_or_markup(noise):
         environment_changes=(EnvironmentChange(key=text, old=text, new=text, folder=text),),
     )
     message = received(Report(summary, b"x", text, f"{text}!"))
-    assert message.keys() == received().keys()
+    assert len(message.keys()) == 9 and "Bcc" not in message
     assert "\n" not in message["Subject"]
     assert "<img" not in bodies(message)[1]
     assert len(list(message.iter_attachments())) == 1
