@@ -60,7 +60,7 @@ def _estimate(work: Work, origin: Device, target: Device) -> Estimate:
     counted = work.bytes is not None and bool(work.bytes or work.flops)
     if not counted:
         assumed.append("memory-bound, as its traffic is unknown")
-    peaks = _peaks(work, origin, target, assumed) if counted and work.flops else (None, None)
+    peaks = (counted and work.flops and _peaks(work, origin, target, assumed)) or (None, None)
     before, after = (
         _ideal(work if counted else work._replace(bytes=1.0), device, peak, small)
         for device, peak in zip((origin, target), peaks, strict=True)
@@ -72,7 +72,7 @@ def _estimate(work: Work, origin: Device, target: Device) -> Estimate:
 
     bound = "memory" if after.memory_us >= after.compute_us else "compute"
     kind = "GEMM" if work.is_gemm else "small kernel" if small else f"{bound}-bound"
-    gamma = gamma_of(work.flops, work.bytes, _ridge(work, target, peaks[1])) if counted else 1.0
+    gamma = gamma_of(work.flops, work.bytes, _ridge(work, target, peaks[1])) if peaks[1] else 1.0
     habitat = WaveScaling(None, misfit) if misfit else wave_scaling(origin, target, gamma, work.launch, small)
     return Estimate(
         ratio=ratio,
@@ -89,8 +89,10 @@ def _fit(work: Work, origin: Device, target: Device) -> tuple[bool, str, list[st
     """Whether the launch is below one wave on both GPUs, why it cannot run, and what was assumed."""
     launch = work.launch
     if launch is None:
-        brief = ", which so brief a kernel may not" if work.time_us < _BRIEF_US else ""
-        return False, "", [f"fills the GPU{brief} (no launch details)"]
+        brief = [f"launch overhead is small, though it takes under {_BRIEF_US} µs"] * (
+            work.time_us < _BRIEF_US
+        )
+        return False, "", ["fills the GPU (no launch details)", *brief]
     unlisted = sorted({device.id for device in (origin, target) if not occupancy.is_known(device.arch)})
     assumed = [f"{occupancy.USUAL.threads} threads per unit on {name}" for name in unlisted]
     if not launch.registers_per_thread:
@@ -109,8 +111,8 @@ def _fit(work: Work, origin: Device, target: Device) -> tuple[bool, str, list[st
     return all(launch.num_blocks < (wave or 0) for wave in waves), "", assumed
 
 
-def _peaks(work: Work, origin: Device, target: Device, assumed: list[str]) -> tuple[float, float]:
-    """Like-for-like GFLOP/s of both GPUs."""
+def _peaks(work: Work, origin: Device, target: Device, assumed: list[str]) -> tuple[float, float] | None:
+    """Like-for-like GFLOP/s of both GPUs, or None if one is unknown but cannot matter."""
     precision = work.precision or "fp32"
     if not work.precision:
         assumed.append("fp32")
@@ -125,12 +127,20 @@ def _peaks(work: Work, origin: Device, target: Device, assumed: list[str]) -> tu
     peaks = []
     for device in (origin, target):
         tflops = {**device.vector_tflops, **(device.matrix_tflops if matrix else {})}.get(precision)
+        if not tflops and _below_fp64_ridge(work, origin) and _below_fp64_ridge(work, target):
+            assumed.append(f"memory-bound, as the {precision} peak is no lower than fp64's")
+            return None
         if not tflops:
             raise _NoPeak(f"{device.id} has no {precision} {'matrix' if matrix else 'vector'} peak")
         if work.unit == "matrix" and precision not in device.matrix_tflops:
             assumed.append(f"{precision} runs on the vector units of {device.id}")
         peaks.append(1e3 * tflops)
     return peaks[0], peaks[1]
+
+
+def _below_fp64_ridge(work: Work, device: Device) -> bool:
+    peak_gflops = 1e3 * device.vector_tflops.get("fp64", 0)
+    return (work.flops or 0) * (device.bandwidth_gbs or 0) < (work.bytes or 0) * peak_gflops
 
 
 def _packed(device: Device, precision: str) -> float | None:
@@ -150,7 +160,7 @@ def _ideal(work: Work, device: Device, peak_gflops: float | None, small: bool) -
     return _Ideal(compute_us, (work.bytes or 0) / device.bandwidth_gbs / 1e3)
 
 
-def _ridge(work: Work, target: Device, peak_gflops: float | None) -> float:
+def _ridge(work: Work, target: Device, peak_gflops: float) -> float:
     """Habitat knows only the FP32 vector peak. Other precisions take their own."""
     vector = target.vector_tflops.get("fp32") if work.precision in (None, "fp32") else None
-    return (1e3 * vector if vector else peak_gflops or 1.0) / (target.bandwidth_gbs or 1.0)
+    return (1e3 * vector if vector else peak_gflops) / (target.bandwidth_gbs or 1.0)

@@ -17,6 +17,7 @@ from reportgen.model.tables import GEMMS, KERNELS, PROJECTIONS
 from reportgen.model.units import MAIN_MEMORY
 
 _SECOND_US = 1e6
+_ABSURD = 1e30
 _GEMM_NAME = r"(?i)gemm|matmul|^Cijk_|^linear(?![a-z])"
 _MEASURES = ("time_us", "gflops", "bandwidth_gbs", "intensity", "flops", "bytes")
 
@@ -92,7 +93,7 @@ def _typical(repeats: list[Row]) -> Row:
 def _work(row: Row) -> Work | None:
     """Fills in FLOPs and bytes from whichever rates the file gave."""
     gflops, bandwidth, intensity = row["gflops"], row["bandwidth_gbs"], row["intensity"]
-    if any((row[name] or 0) < 0 for name in _MEASURES):
+    if any(row[name] and not 1 / _ABSURD < row[name] < _ABSURD for name in _MEASURES):
         return None
     flops, traffic, time_us = row["flops"], row["bytes"], row["time_us"]
     if not time_us:
@@ -118,7 +119,7 @@ def _projected(row: Row, catalogue: Catalogue, target: Device) -> Row:
     if origin is None:
         found = Estimate(note=f"not projected: {_why_unknown(row, catalogue)}")
     elif work is None:
-        found = Estimate(note="not projected: it has no time or rate")
+        found = Estimate(note="not projected: it has no usable time or rate")
     else:
         found = estimate(work, origin, target)
     time_us = row["time_us"] if work else None

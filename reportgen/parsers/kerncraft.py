@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from math import isclose
+from math import inf, isclose
 from typing import NamedTuple
 
 from reportgen.model.frames import grouped
@@ -108,20 +108,29 @@ def _add_roofline(row: Row, roofs: set[tuple[object, ...]], results: Results) ->
     file, result = row["file"], row["result"]
     device = row["machine"] + (f", {row['cores']} cores" if (row["cores"] or 1) > 1 else "")
     kernel = f"{row['kernel']} {row['defines']}".strip()
-    limits = [{"name": f"In-core, {row['kernel']}", "kind": "compute", "value": row["cpu_gflops"]}]
+    in_core = {"name": f"In-core, {row['kernel']}", "kind": "compute", "value": row["cpu_gflops"]}
+    limits = [in_core]
     for level, intensity in _intensities(row).items():
+        benchmark, bandwidth = result.bandwidth_kernels.get(level), row.get(f"{level.lower()}_bandwidth_gbs")
+        name = f"{level} ({benchmark})" if benchmark else level
+        limits.append({"name": name, "kind": "bandwidth", "value": bandwidth, "level": level})
         point = {"kernel": kernel, "level": level, "intensity": intensity, "gflops": row["gflops"]}
+        # kerncraft picks each kernel's own bandwidth benchmark, so no other kernel's roof applies.
+        if roof := row.get(f"{level.lower()}_gflops"):
+            roof, bound, name = min(
+                (roof, "memory", name), (in_core["value"] or inf, "compute", in_core["name"])
+            )
+            point |= {
+                "roof_gflops": roof,
+                "roof_fraction": row["gflops"] / roof,
+                "bound": bound,
+                "roof": name,
+            }
         results.add(KERNELS, file, result.line, device=device, device_type="cpu", origin="model", **point)
-        benchmark = result.bandwidth_kernels.get(level)
-        name, value = (
-            f"{level} ({benchmark})" if benchmark else level,
-            row.get(f"{level.lower()}_bandwidth_gbs"),
-        )
-        limits.append({"name": name, "kind": "bandwidth", "value": value, "level": level})
     reference = f"kerncraft, from the machine file {row['machine']}"
     for limit in limits:
-        if limit["value"] and (roof := (file.source, device, limit["name"], limit["value"])) not in roofs:
-            roofs.add(roof)
+        if limit["value"] and (seen := (file.source, device, limit["name"], limit["value"])) not in roofs:
+            roofs.add(seen)
             results.add(
                 CEILINGS, file, result.line, device=device, origin="spec", reference=reference, **limit
             )

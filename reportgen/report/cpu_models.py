@@ -16,6 +16,11 @@ from reportgen.report.charts import GREY, MAX_SERIES, PALETTE, Axis, Chart, Seri
 SHEET = "CPU models"
 _MEASURED = "Benchmark"
 _PARTIAL = ("ECMData", "ECMCPU")
+_VERBS = {
+    _MEASURED: "measures",
+    "ECMData": "puts the slowest transfer at",
+    "ECMCPU": "puts the core alone at",
+}
 _MOST_STACKS = 7
 _TERM_COLOURS = dict(zip(ECM_TERMS, (GREY, *PALETTE), strict=False))
 
@@ -78,7 +83,7 @@ def account_of(view: CpuView) -> str:
     if not pace(row):
         return ""
     cores = f" on {count_of(row['cores'], 'core')}" if row["cores"] else ""
-    verb = "measures" if row["model"] == _MEASURED else "predicts"
+    verb = _VERBS.get(row["model"], "predicts")
     where = f" at {row['defines']}" if row["defines"] else ""
     sentence = f"{row['model']} {verb} {pace(row)}{cores}{where}{_limit(row)}."
     if row["saturation_cores"]:
@@ -104,8 +109,8 @@ def levels_of(view: CpuView) -> list[Row]:
             values = {part: row.get(f"{level.lower()}_{part}") for part in parts}
             # A level with a bandwidth and no limit sees no traffic.
             if values["gflops"] is not None or values["cycles"] is not None:
-                limits = "bottleneck" if level == row["bottleneck"] else None
-                levels.append({**row, **values, "level": level, "limits": limits})
+                name = f"{level} (bottleneck)" if level == row["bottleneck"] else level
+                levels.append({**row, **values, "level": name})
     return levels
 
 
@@ -159,14 +164,17 @@ def _terms_chart(view: CpuView) -> Chart | None:
         if len(rows) > 1:
             beside = sorted(beside, key=terms.__getitem__)[-1:]
         label = "".join(f"{row[name]} " for name in varying)
-        columns += [(f"{label}overlapping", {term: terms[term]}) for term in beside]
+        columns += [
+            (f"{label}overlapping" if label else f"{term} (overlapping)", {term: terms[term]})
+            for term in beside
+        ]
         columns.append((f"{label}stacked", stack))
     series = [
         Series(term, [cycles.get(term) for _, cycles in columns], colour=colour)
         for term, colour in _TERM_COLOURS.items()
         if any(term in cycles for _, cycles in columns)
     ]
-    across = Axis("The taller of overlapping and stacked is the time")
+    across = Axis("The time is the taller of overlapping and stacked")
     cycles_axis = Axis("Time on one core (cy/CL)", minimum=0)
     return Chart("stacked", title, across, cycles_axis, series, [n for n, _ in columns]) if series else None
 
@@ -192,8 +200,11 @@ def _pace_chart(view: CpuView) -> Chart | None:
         shown = list(curves.items())[:MAX_SERIES]
         series = [Series(model, [curve.get(size) for size in sizes]) for model, curve in shown]
         some = f" (first {MAX_SERIES} models)" if len(curves) > MAX_SERIES else ""
-        kind = "line" if all(len(curve) == len(sizes) for _, curve in shown) else "column"
-        return Chart(kind, f"{name}: by size{some}", Axis("Size"), axis, series, sizes)  # type: ignore[arg-type]
+        # A line needs every point, along one size that grows.
+        growing = sum(len(set(values)) > 1 for values in zip(*map(_sizes, rows), strict=False))
+        is_curve = growing == 1 and all(len(curve) == len(sizes) for _, curve in shown)
+        title = f"{name}: by size{some}"
+        return Chart("line" if is_curve else "column", title, Axis("Size"), axis, series, sizes)
     if len(curves) > 1:
         bars = [Series(column.title, [curve[sizes[0]] for curve in curves.values()])]
         return Chart("column", f"{name}: by model", Axis("Model"), axis, bars, list(curves))

@@ -101,12 +101,7 @@ def projection_figures(views: Sequence[ProjectionView]) -> Iterator[Figure]:
         share = f", {percent(total.coverage)} of the time" if total.coverage and total.coverage < 1 else ""
         detail = f"{view.subject} from {_brief(total.device or '')}{share}; {_error(total)}"
         label = f"Estimated speed-up on {_brief(total.target_name)}"
-        yield Figure(
-            label,
-            f"{total.speedup:.2g}x" if (total.speedup or 0) < 10 else f"{total.speedup:.0f}x",
-            detail,
-            SHEET,
-        )
+        yield Figure(label, f"{total.speedup:.2f}x", detail, SHEET)
 
 
 def projection_items(views: Sequence[ProjectionView]) -> Iterator[Item]:

@@ -34,7 +34,6 @@ _LEVELS = (
     CPU_MODELS["intensity"],
     real("gflops", "Limit", "GFLOP/s"),
     real("cycles", "Limit", "cy/CL"),
-    text("limits", "Remark"),
 )
 _CHECKS = (
     real("gflops", "Predicted", "GFLOP/s"),
@@ -73,7 +72,7 @@ def _write_view(sheet: Sheet, view: CpuView, charted: bool) -> None:
     _write_table(sheet, "Measured data transfers", _TRANSFERS, transfers_of(view))
     levels = levels_of(view)
     _write_table(sheet, "What each level allows", _LEVELS, levels)
-    if any(row["level"] != "CPU" and row["intensity"] is None for row in levels):
+    if any(not row["level"].startswith("CPU") and row["intensity"] is None for row in levels):
         sheet.remark("For intensities in FLOP/byte and points on the roofline, run kerncraft with --json.")
 
 

@@ -1,9 +1,10 @@
 """What each kernel and workload is estimated to do on other GPUs."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from reportgen.analysis.estimate import TYPICAL_ERRORS
-from reportgen.model.schema import share, text
+from reportgen.model.schema import Row, share, text
 from reportgen.model.tables import PROJECTIONS
 from reportgen.report.contents import Contents
 from reportgen.report.projection import SHEET, ProjectionView, account_of, projection_chart, row_name
@@ -13,8 +14,8 @@ from reportgen.workbook.sheet import Sheet
 
 _TOP = 30
 _CHARTED = 24
-_TIMED = ("calls", "time_us", "predicted_us", "speedup", "typical_error", "bound", "wave_scaling_us", "gamma")
-_UNTIMED = ("gflops", "predicted_gflops", "speedup", "typical_error", "bound", "gamma")
+_TIMED = ("calls", "time_us", "predicted_us", "speedup", "typical_error", "bound", "wave_scaling_us")
+_UNTIMED = ("gflops", "predicted_gflops", "speedup", "typical_error", "bound")
 
 
 def write(book: Book, contents: Contents) -> None:
@@ -56,22 +57,22 @@ def _write_rows(sheet: Sheet, view: ProjectionView) -> None:
     names = _TIMED if any(row["time_us"] for row in rows) else _UNTIMED
     columns = [text("name", "GEMM (m x n x k)" if view.total.workload else "Kernel")]
     columns += [PROJECTIONS[name] for name in names]
-    # A remark that holds for every row is said once, below the table.
-    assumed = [(row["assumed"] or "").split("; ") for row in rows if row["speedup"]]
-    shared = (
-        [part for part in assumed[0] if part and all(part in other for other in assumed)] if assumed else []
-    )
-    notes = {row["note"] for row in rows}
-    for row in rows:
-        own = "; ".join(part for part in (row["assumed"] or "").split("; ") if part not in shared)
-        parts = (row["note"] if len(notes) > 1 else None, own and f"assumed: {own}")
-        row["remark"] = "; ".join(filter(None, parts)) or None
-    sheet.table([*columns, text("remark", "Remark")], rows)
-    if shared:
-        sheet.remark(f"Assumed for all: {'; '.join(shared)}.")
-    if len(notes) == 1 and (note := notes.pop()):
-        sheet.remark(f"All rows: {note}.")
+    remarks = [_remarks(row) for row in rows]
+    counts = Counter(remark for own in remarks for remark in own)
+    footnotes = [remark for remark, count in counts.items() if count < len(rows)]
+    for row, own in zip(rows, remarks, strict=True):
+        row["notes"] = " ".join(f"[{n}]" for n, note in enumerate(footnotes, 1) if note in own) or None
+    sheet.table([*columns, text("notes", "Notes")], rows)
+    for remark in (remark for remark in counts if remark not in footnotes):
+        sheet.remark(f"{remark[0].upper()}{remark[1:]}.")
+    for number, remark in enumerate(footnotes, 1):
+        sheet.remark(f"[{number}] {remark[0].upper()}{remark[1:]}.")
     if len(rows) < len(view.total.rows):
         sheet.remark(
             f"The top {_TOP} of {len(view.total.rows):,}. The sheet '{PROJECTION_DATA}' has them all."
         )
+
+
+def _remarks(row: Row) -> list[str]:
+    assumed = row["assumed"].split("; ") if row["assumed"] else []
+    return [*filter(None, [row["note"]]), *(f"assumed: {part}" for part in assumed)]

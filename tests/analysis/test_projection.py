@@ -88,13 +88,19 @@ def test_rates_alone_give_a_speed_up_but_no_time():
     [
         ({"device": "Else", "device_id": None}, "'Else' is not in the device catalogue"),
         ({"precision": "fp64"}, "new has no fp64 vector peak"),
-        ({"time_us": None}, "no time or rate"),
+        ({"time_us": None}, "no usable time or rate"),
+        ({"flops": 0, "bytes": 1e-320}, "no usable time or rate"),
     ],
 )
 def test_what_cannot_be_projected_says_why(values, reason):
     row = one(**values)
     assert (row["predicted_us"], row["speedup"], row["wave_scaling_us"]) == (None, None, None)
     assert reason in row["note"]
+
+
+def test_a_missing_peak_matters_only_above_the_fp64_ridge():
+    target = replace(NEW, vector_tflops={"fp64": 20})
+    assert [one(target=target, precision="bf16", flops=flops)["speedup"] for flops in (4e9, 6e9)] == [2, None]
 
 
 def test_only_wave_scaling_needs_a_clock():
