@@ -62,7 +62,7 @@ class _Console:
         self._started = self._finished = 0
 
     def read(self, line: int, text: str) -> None:
-        bare = text.strip()
+        bare = " ".join(text.split())
         if bare in _BANNERS:
             self._next_run()
         elif header := re.match(_TEXT_HEADER, bare):

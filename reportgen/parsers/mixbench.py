@@ -54,7 +54,7 @@ class _Console:
         self._open_blocks = self._blocks = self._headers = self._finished = 0
 
     def read(self, line: int, text: str) -> None:
-        bare = text.strip().strip(',;"\t')
+        bare = " ".join(text.split()).strip(',;" ')
         if bare[:1].isdigit():
             self._row(line, text)
         elif bare.startswith("-" * 20):

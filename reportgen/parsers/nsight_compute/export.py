@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from reportgen.model.units import count_of
-from reportgen.parsers.contract import Format, Head, InputFile, each_file
+from reportgen.parsers.contract import Format, Head, InputFile
 from reportgen.parsers.delimited import CsvTable, Record, has_columns
 from reportgen.parsers.launches import Launch, add_kernels
 from reportgen.parsers.nsight_compute import metrics as nsight
@@ -21,16 +21,22 @@ _METRIC_OF = {name: name for name in nsight.NAMES} | nsight.LABELS
 _IDENTITY = ("ID", "Process ID", "Kernel Name", "Block Size", "Grid Size", "Device")
 _CONNECTED = "==PROF== Connected to process"
 _NOTHING_PROFILED = "==WARNING== No kernels were profiled"
-_DECIMAL_COMMA = r"\d+(?:\.\d{3})*,(?:\d\d?|\d{4,})|\d{1,3}(?:\.\d{3}){2,}"
+_TELLS_THE_MARK = (
+    r"(?P<comma>\d+(?:\.\d{3})*,(?:\d\d?|\d{4,})|\d{1,3}(?:\.\d{3}){2,})"
+    r"|\d+(?:,\d{3})*\.(?:\d\d?|\d{4,})|\d{1,3}(?:,\d{3}){2,}"
+)
 
 
 class _Export(CsvTable):
     @cached_property
     def decimal_mark(self) -> str | None:
         """Only metrics follow the locale: the CC column, on every row, is '8.6' in all of them."""
-        first = self.positions.get("metricname", 0)
-        cells = (cell for _, row, _ in islice(self._rows(), 2_000) for cell in row[first:])
-        return "," if any(re.fullmatch(_DECIMAL_COMMA, cell) for cell in cells) else super().decimal_mark
+        first = self.positions.get("metricname") or self.positions.get("cc", 0) + 1
+        for _, row, _ in islice(self._rows(), 2_000):
+            for cell in row[first:]:
+                if telling := re.fullmatch(_TELLS_THE_MARK, cell.strip()):
+                    return "," if telling["comma"] else "."
+        return None if self._delimiter == ";" else "."
 
 
 class _Profiled:
@@ -65,7 +71,20 @@ def _failure(text: str) -> str | None:
     return " ".join(error or warning for error, warning in errors[:2]) or None
 
 
-def _read(file: InputFile, results: Results) -> None:
+def _read(files: Sequence[InputFile], results: Results) -> None:
+    devices: dict[InputFile, dict[str | None, int]] = {}
+    for file in files:
+        with results.guard(file):
+            devices[file] = _read_export(file, results)
+    # A fact covers its folder, where an export that names no GPU may well be from another one.
+    unsure = {file.folder for file, named in devices.items() if None in named}
+    for file, named in devices.items():
+        for device, line in named.items() if file.folder not in unsure else ():
+            results.fact(file, line, "gpu", device)
+
+
+def _read_export(file: InputFile, results: Results) -> dict[str | None, int]:
+    """Returns the GPUs that it names, each with a line."""
     failure, has_table = None, False
     for block in file.blocks():
         failure = failure or _failure(block)
@@ -77,12 +96,13 @@ def _read(file: InputFile, results: Results) -> None:
     if not has_table:
         if not failure:
             results.remark(file, "an Nsight Compute console with no table; export with --csv --page raw")
-        return
+        return {}
     table = _Export(replace(file, blocks=lambda: _without_open_quote(file)), _HEADER, results, ragged=True)
     read_page = _read_details if "Metric Name" in table else _read_raw
     profiled = _complete(file, read_page(file, table, results), results)
     add_kernels(_launches(file, profiled, results), results, "DRAM", all_precisions=False)
     _add_devices(file, profiled, results)
+    return {launch.device: launch.line for launch in reversed(profiled)}
 
 
 def _without_open_quote(file: InputFile) -> Iterator[str]:
@@ -119,7 +139,7 @@ def _read_raw(file: InputFile, table: CsvTable, results: Results) -> list[_Profi
         kernel = record.text("Kernel Name")
         if not kernel and not record.text("Process ID") and any(map(record.text, names)):
             units = {name: record.text(name) for name in names}
-        elif kernel and (record.text("Process ID") or "").isdigit():
+        elif kernel and (record.text("Process ID") or "")[:1].isdigit():
             with results.guard(file, record.line):
                 results.check_room(file, len(launches))
                 launch = _Profiled(record, kernel)
@@ -177,7 +197,6 @@ def _add_devices(file: InputFile, profiled: Sequence[_Profiled], results: Result
     by_time = sorted(profiled, key=lambda launch: nsight.seconds_of(launch.metrics) or 0)
     for device, launch in {launch.device: launch for launch in by_time}.items():
         with results.guard(file, launch.line):
-            results.fact(file, launch.line, "gpu", device)
             if count := launch.metrics.get(nsight.SM_COUNT):
                 results.fact(file, launch.line, "gpu_cus", f"{count:.0f}")
             roofs = Roofs(results, file, device, "Nsight Compute's peak at the clock it profiled with")
@@ -186,4 +205,4 @@ def _add_devices(file: InputFile, profiled: Sequence[_Profiled], results: Result
                 roofs.compute(launch.line, precision, "vector", gflops)
 
 
-FORMAT = Format("nsight-compute", _recognises, each_file(_read))
+FORMAT = Format("nsight-compute", _recognises, _read)
