@@ -117,3 +117,8 @@ def test_corpus(corpus):
     assert only(run.files, status="failed")["source"] == "no_kernels.csv"
     assert "No kernels were profiled" in only(run.tests)["message"]
     assert len(where(run.files, status="ok")) == 6
+
+
+def test_a_grid_size_in_another_locale_than_its_row_is_refused(tmp_path):
+    run = read(tmp_path, {"raw.csv": RAW.replace('"2048"', '"2.048"')})
+    assert "not a whole number" in only(run.files, status="failed")["message"]

@@ -53,7 +53,7 @@ class _Profiled:
 
     def take(self, record: Record, metric: str, column: str, unit: str | None) -> None:
         self.listed += 1
-        value = record.number(column)
+        value = record.integer(column) if metric in nsight.COUNTS else record.number(column)
         if value is not None and value >= 0 and (scale := nsight.scale_of(metric, unit or "")):
             self.metrics[metric] = value * scale
 

@@ -47,6 +47,8 @@ _SHAPE = {
 _WITH_UNIT = (_TIME, *_CLOCKS, _DRAM_RATE, _DRAM_CLOCK, *_DRAM_PARTS, *_BYTES.values())
 
 SM_COUNT = "device__attribute_multiprocessor_count"
+COUNTS = (_SHAPE["num_blocks"], _SHAPE["block_size"])
+"""Whole numbers, so that '2.048' blocks are never taken for 2."""
 NAMES = (
     *_WITH_UNIT,
     *(_INSTRUCTIONS.format(at, op, per) for at in ("sm", "smsp") for op in _OPS for per in ("", _PER_CYCLE)),
