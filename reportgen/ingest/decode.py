@@ -67,7 +67,8 @@ def clean(block: str) -> str:
     """Whole lines without colour codes or what a launcher or logger put in front of them."""
     if "\x1b" in block:
         block = _COLOUR.sub("", block)
-    block = _PREFIX.sub("\n", "\n" + block)
+    # Text pasted from a web page or a mail keeps its columns with no-break spaces.
+    block = _PREFIX.sub("\n", "\n" + block.replace("\xa0", " "))
     # pdsh and clush put the host in front of every line; on some lines only, it is a label.
     host = _HOST_PREFIX.match(block, 1)
     if host and 3 <= block.count("\n" + host[0].rstrip()) >= block.rstrip().count("\n"):

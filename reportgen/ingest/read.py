@@ -2,30 +2,28 @@
 
 import datetime as dt
 import logging
-import os
 import posixpath
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from reportgen.ingest.dates import run_date
 from reportgen.ingest.sort import Claimed, Sorted, sort_files
 from reportgen.ingest.unpack import Unpacker
-from reportgen.ingest.walk import common_root, printable, walk
+from reportgen.ingest.walk import common_root, walk
 from reportgen.model.errors import LimitError
 from reportgen.model.frames import frame_of, frame_of_blocks
 from reportgen.model.run import Run
 from reportgen.model.schema import Row
 from reportgen.model.settings import Settings
 from reportgen.model.tables import FILES, TABLES
+from reportgen.model.units import printable
 from reportgen.parsers import built_in_formats, lab_csv
 from reportgen.parsers.contract import Damage, Format
 from reportgen.parsers.results import INTERNAL_ERROR, Results
 
 log = logging.getLogger(__name__)
-
-_DATE = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?!\d)")
 
 
 def read_run(paths: Sequence[Path], settings: Settings, digests: bool = False) -> Run:
@@ -50,7 +48,7 @@ def read_run(paths: Sequence[Path], settings: Settings, digests: bool = False) -
     }
     tables[FILES.name] = frame_of(FILES, sorted(files + _unread_rows(found), key=lambda row: row["source"]))
     newest = max((claim.modified for claim in result_files), default=None)
-    date, origin = _date(paths, settings, newest)
+    date, origin = run_date(settings.date, paths, newest)
     return Run(
         name=printable(paths[0].name if alone else common_root(paths).name),
         date=date,
@@ -117,21 +115,3 @@ def _unread_rows(found: Sorted) -> list[Row]:
         }
         for source, reason, status in found.unread
     ]
-
-
-def _date(paths: Sequence[Path], settings: Settings, newest: float | None) -> tuple[dt.date | None, str]:
-    if settings.date:
-        return settings.date, "--date"
-    if named := [date for path in paths if (date := _date_in_name(path))]:
-        return max(named), "folder name"
-    return (None if newest is None else dt.date.fromtimestamp(newest)), "newest result file"
-
-
-def _date_in_name(path: Path) -> dt.date | None:
-    """A link such as `latest` stands for the folder that it leads to, and a file for the one it is in."""
-    real = path.resolve()
-    for name in (Path(os.path.abspath(path)).name, real.name, real.parent.name if real.is_file() else ""):
-        for year, _, month, day in _DATE.findall(name):
-            with suppress(ValueError):
-                return dt.date(int(year), int(month), int(day))
-    return None

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import IO
 
 from reportgen.ingest.limits import MAX_FILES, MAX_SPREADSHEET_BYTES, MAX_UNPACKED_BYTES
-from reportgen.ingest.walk import Entry, printable, tool_folder
+from reportgen.ingest.walk import Entry, tool_folder
 from reportgen.model.errors import LimitError, ReportgenError
 from reportgen.model.markers import ARCHIVE_MARKER, SUMMARY_SHEET
+from reportgen.model.units import printable
 from reportgen.parsers.contract import Damage
 
 

@@ -10,6 +10,7 @@ from reportgen.ingest.limits import MAX_FILES, MAX_FOLDER_DEPTH
 from reportgen.model.errors import LimitError, ReportgenError
 from reportgen.model.markers import ARCHIVE_MARKER
 from reportgen.model.privacy import without_homes
+from reportgen.model.units import printable
 
 _TOOL_FOLDERS = {
     **dict.fromkeys((".git", ".hg", ".svn"), "a version-control folder"),
@@ -32,11 +33,6 @@ def common_root(paths: Sequence[Path]) -> Path:
             raise ReportgenError(f"{path} does not exist; give a folder or file of benchmark logs")
     absolute = [Path(os.path.abspath(path)) for path in paths]
     return Path(os.path.commonpath([path if path.is_dir() else path.parent for path in absolute]))
-
-
-def printable(name: str) -> str:
-    """A file name that any output can hold, whatever bytes the file system allowed in it."""
-    return name if name.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
 
 
 def tool_folder(name: str) -> str | None:

@@ -41,6 +41,8 @@ SWEEPS = declare(
         names.sweep_name,
         axis="msg_bytes",
         axis_shown="volume_bytes",
+        named_after_file="label",
+        logged_units={"bandwidth_gbs": "bandwidth_unit"},
     ),
 )
 
@@ -91,6 +93,7 @@ GEMMS = declare(
         weight=("time_us", "calls"),
         weight_within=("workload",),
         adds_up_by="calls",
+        named_after_file="workload",
     ),
 )
 

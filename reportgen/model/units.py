@@ -66,3 +66,8 @@ def percent(fraction: float) -> str:
     if 0 < fraction < 0.005:
         return "under 1%"
     return "over 99%" if 0.995 <= fraction < 1 else f"{fraction:.0%}"
+
+
+def printable(text: str) -> str:
+    """Text that any output can hold, whatever bytes a file or its name had in it."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

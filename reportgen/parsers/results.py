@@ -19,7 +19,7 @@ _MAX_MESSAGE_CHARS = 300
 _PROBLEMS_QUOTED = 3
 _NOTHING = frozenset({"", "n/a", "na", "none", "unknown"})
 
-Failure = Literal["crashed", "hung", "cut short", "wrong data", "setup failed", "no solution"]
+Failure = Literal["crashed", "hung", "cut short", "wrong data", "setup failed", "no solution", "too slow"]
 TestStatus = Literal["passed", "failed", "superseded", "skipped", "unknown"]
 
 

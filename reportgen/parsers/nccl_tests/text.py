@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import cast
 
 from reportgen.parsers.attempts import (
     MAX_LINE_CHARS,
@@ -19,7 +18,7 @@ from reportgen.parsers.contract import Head, InputFile
 from reportgen.parsers.failures import failure_in
 from reportgen.parsers.nccl_tests import rows
 from reportgen.parsers.nccl_tests.naming import op_in, series_key
-from reportgen.parsers.results import Failure, Results
+from reportgen.parsers.results import Results
 
 _HEADER = r"#\s*+(?:size|bytes)\s+(?:count|N)\s+type\s.{0,200}?algbw\s+busbw"
 _OPENING = r"# *(?:nThread \d+ nGpus|Collective test starting:|[rn]ccl-tests version \d)"
@@ -27,7 +26,6 @@ _OWN_FAILURE = r"(?:\.\. )?[\w.-]+(?: pid \d+)?: Test (?:NCCL |CUDA |HIP )?failu
 _BARE_ROW = rf"\d+ +\d+ +{rows.DTYPE} +[a-z]+ +-?\d+[ \[].{{40,400}}$"
 _RANK = r"# +Rank +(\d+) .{0,200}?device +\d+ \[[\w:.]+\](.*)"
 _AMD_GPU = r"AMD|Instinct|Radeon|Vega|\bMI\d|gfx|^Device |^$"
-_TOO_SLOW = cast(Failure, "too slow")
 
 
 class _Stage(IntEnum):
@@ -141,7 +139,7 @@ class _Reader:
         run.stage = _Stage.ENDED
         attempts = run.series.values()
         if "FAILED" in line and is_average:
-            fail(attempts, Problem(number, _TOO_SLOW, line.lstrip("# ")))
+            fail(attempts, Problem(number, "too slow", line.lstrip("# ")))
         elif "FAILED" in line and run.passed:
             fail(attempts, Problem(number, "wrong data", line.lstrip("# ")))
 
