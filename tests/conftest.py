@@ -1,9 +1,12 @@
+import json
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from reportgen.cli import run
 from tests.servers import certificate, influx, influxd, smtp_server  # noqa: F401
 
 settings.register_profile(
@@ -30,3 +33,26 @@ def corpus():
 def no_settings_from_the_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("REPORTGEN_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and gives its exit status and output."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Done(status, *capsys.readouterr())
+
+    return invoke
+
+
+class Done(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)

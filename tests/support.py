@@ -33,3 +33,15 @@ def facts(run):
     for row in rows_of(run.environment):
         found.setdefault(row["key"], []).append(row["value"])
     return found
+
+
+def rocshmem_log(rows=((1024, 1.5, 0.64),), banner="Blocking WG level Puts\tB=ipc PE=2 W=1 Z=64"):
+    """A rocSHMEM log from (size, latency, bandwidth) rows."""
+    lines = [f"### Creating Test:\t{banner} ###"] * bool(banner)
+    lines += [
+        "# Volume (B)   Msg Size (B)   # of timed Msgs   Latency (us)   Bandwidth (GB/s)   Msg Rate (Msg/s)"
+    ]
+    lines += [
+        f"{size:<15}{size:<15}10   {latency:.2f}   {rate:.2f}   1000.00" for size, latency, rate in rows
+    ]
+    return "\n".join(lines) + "\n"

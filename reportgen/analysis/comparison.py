@@ -37,8 +37,8 @@ class Side(NamedTuple):
 class Comparison(Judgement):
     sides: Sequence[Side]
     """The base first."""
-    samples: Mapping[str, Floats]
-    """By side, the costs of its repeats, less outliers: points by repeats."""
+    layers: Mapping[str, slice]
+    """Where the panel has each side's repeats."""
 
 
 def compare_sides(sides: Sequence[Side], settings: Settings) -> Comparison:
@@ -55,13 +55,9 @@ def compare_sides(sides: Sequence[Side], settings: Settings) -> Comparison:
     attendance = Attendance(panel, [table.followed for table in judged], tests, names)
     view, costs, floors = panel.costs(settings)
     layers = {name: slice(s.start * layout.repeats, s.stop * layout.repeats) for name, s in spans.items()}
-    samples = {name: _without_outliers(costs[:, span]) for name, span in layers.items()}
-    levels = {
-        name: median(
-            np.where(np.isnan(samples[name]) & ~np.isnan(costs[:, span]), np.nan, panel.values[:, :, span])
-        )
-        for name, span in layers.items()
-    }
+    kept = {name: _without_outliers(panel.values[..., span]) for name, span in layers.items()}
+    levels = {name: median(values) for name, values in kept.items()}
+    samples = {name: np.log(values[view, np.arange(len(view))]) for name, values in kept.items()}
 
     findings: list[Finding] = []
     moved: dict[str, Moved] = {}
@@ -72,9 +68,9 @@ def compare_sides(sides: Sequence[Side], settings: Settings) -> Comparison:
         name, span = side.name, spans[side.name]
         contrast = contrasts[name] = Contrasts(panel, view, floors, levels[sides[0].name], levels[name])
         noise = _noise(samples[sides[0].name], samples[name])
-        for curve, worded in _differences(contrast, floors, noise, name):
-            moved[worded.finding.id] = Moved(curve, worded.points, worded.importance)
-            subject = attendance.subjects[curve]
+        for worded in _differences(contrast, floors, noise, name):
+            moved[worded.finding.id] = worded.moved
+            subject = attendance.subjects[worded.moved.curve]
             findings.append(
                 replace(
                     worded.finding, source=subject.cell("source", span), folder=subject.cell("folder", span)
@@ -141,9 +137,7 @@ def _noise(old: Floats, new: Floats) -> Floats:
     return noise
 
 
-def _differences(
-    contrasts: Contrasts, floors: Floats, noise: Floats, side: str
-) -> Iterator[tuple[int, Worded]]:
+def _differences(contrasts: Contrasts, floors: Floats, noise: Floats, side: str) -> Iterator[Worded]:
     known = np.flatnonzero(~np.isnan(contrasts.worse))
     curve_of = contrasts.panel.curve_of
     windows = Windows(curve_of[known])
@@ -160,7 +154,7 @@ def _differences(
             word(contrast, way, np.flatnonzero(flagged[way, contrast.curve.points]), side)
             for way in (WORSE, BETTER)
         )
-        yield from ((curve, worded) for worded in without_lone_opposite([w for w in found if w]))
+        yield from without_lone_opposite([worded for worded in found if worded])
 
 
 def _comings_and_goings(attendance: Attendance, base: slice, span: slice, side: str) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from reportgen.analysis.acceptances import Accepted, series_mapping, settle
 from reportgen.analysis.arrays import Flags, Floats, Ints, coded, last_true, median, ranked
 from reportgen.analysis.attendance import Attendance, Subject
 from reportgen.analysis.detection import WORSE, Detector, Shift
-from reportgen.analysis.judgement import COLUMNS_NEEDED, Judgement, Moved, environment_changes, worst_first
+from reportgen.analysis.judgement import COLUMNS_NEEDED, Judgement, environment_changes, worst_first
 from reportgen.analysis.matching import Names
 from reportgen.analysis.panel import Layout, Panel, follow_all, panel_of
 from reportgen.analysis.series import Coded, Followed
@@ -23,6 +23,7 @@ from reportgen.model.errors import ReportgenError
 from reportgen.model.findings import EnvironmentChange, Finding, State
 from reportgen.model.frames import rows_of
 from reportgen.model.history import Acceptance, Night, Past
+from reportgen.model.schema import Row
 from reportgen.model.settings import Settings
 from reportgen.model.tables import ENVIRONMENT, FILES
 
@@ -35,8 +36,6 @@ _FACTS_QUOTED = 3
 @dataclass(frozen=True, eq=False)
 class History(Judgement):
     nights: Sequence[Night]
-    costs: Floats
-    """Points by nights."""
     subjects: Mapping[str, Subject]
     """What each finding is about, by its id."""
     environment_on: Callable[[int], list[EnvironmentChange]]
@@ -68,10 +67,13 @@ def judge(past: Past, settings: Settings) -> History:
     contrasts, shifts = _shifts(panel, view, costs, floors, accepted)
 
     @cache
+    def facts_on(night: int) -> list[Row]:
+        table = past.tables[ENVIRONMENT.name]
+        return rows_of(table[table["night"] == night], COLUMNS_NEEDED[ENVIRONMENT.name])
+
+    @cache
     def environment_on(night: int) -> list[EnvironmentChange]:
-        table, columns = past.tables[ENVIRONMENT.name], COLUMNS_NEEDED[ENVIRONMENT.name]
-        old, new = (rows_of(table[table["night"] == n], columns) for n in (night - 1, night))
-        return environment_changes(old, new, names) if night else []
+        return environment_changes(facts_on(night - 1), facts_on(night), names) if night else []
 
     findings, moved, subjects = [], {}, {}
     latest = {(a.subject, a.kind): a for a in accepted}
@@ -88,7 +90,7 @@ def judge(past: Past, settings: Settings) -> History:
         )
         findings.append(dated)
         if news.worded:
-            moved[dated.id] = Moved(news.subject, news.worded.points, news.worded.importance)
+            moved[dated.id] = news.worded.moved
     return History(
         findings=worst_first(findings, moved),
         counts=_counts(panel, costs, retired),

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from reportgen.analysis.arrays import Ints
+from reportgen.analysis.arrays import Floats
 from reportgen.analysis.matching import Names
 from reportgen.analysis.panel import JUDGED, Panel, columns_judged
-from reportgen.analysis.wording import Contrasts
+from reportgen.analysis.wording import Contrasts, Moved
 from reportgen.model.environment import in_report_order
 from reportgen.model.findings import EnvironmentChange, Finding
 from reportgen.model.schema import Row
@@ -33,13 +32,6 @@ NOT_COMPARED = {
 _ORDER = ("regression", "failed", "suspect", "missing", "recovered", "improvement", "new", "accepted")
 
 
-class Moved(NamedTuple):
-    curve: int
-    points: Ints
-    """The range that the finding quotes, counted from the curve's first point."""
-    importance: float
-
-
 @dataclass(frozen=True, eq=False)
 class Judgement:
     findings: tuple[Finding, ...]
@@ -49,6 +41,8 @@ class Judgement:
     trips: bool
     """Whether --fail-on-regression fails."""
     panel: Panel
+    costs: Floats
+    """Points by layers."""
     contrasts: Mapping[str | None, Contrasts]
     """By side. A nightly has only None."""
     moved: Mapping[str, Moved]

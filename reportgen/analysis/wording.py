@@ -16,13 +16,13 @@ KINDS: tuple[Kind, Kind] = ("regression", "improvement")
 """By the detector's directions."""
 
 _STEPS_TO_QUOTE = 10
-_OTHER_RANGES_NAMED = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
     """One curve, before and after."""
 
+    number: int
     curve: Curve
     old: Floats
     """Views by points, as are the next two."""
@@ -35,6 +35,10 @@ class Contrast:
 
     def moved(self, direction: int) -> Floats:
         return self.worse if direction == WORSE else -self.worse
+
+    def logged(self, values: Floats, view: int) -> Floats:
+        """One view's values in the log's unit, with a printed 0.00 as 0 again."""
+        return np.where(values < 0.75 * self.steps[view], 0.0, values / self.curve.metrics[view].scale)
 
     def lead_view(self, points: Ints) -> int:
         """The first metric that was printed finely enough to quote at half of these points."""
@@ -71,18 +75,26 @@ class Contrasts:
     def between(self, curve: int, old: Floats, new: Floats) -> Contrast:
         at = self.panel.curves[curve].points
         steps, floors = self.panel.steps[:, at], self._floors[at]
-        return Contrast(self.panel.curves[curve], old, new, steps, self._worse(at, old, new), floors)
+        return Contrast(curve, self.panel.curves[curve], old, new, steps, self._worse(at, old, new), floors)
 
     def _worse(self, at: slice, old: Floats, new: Floats) -> Floats:
         costs = self.panel.signs[:, at] * np.log(new / old)
         return ranked(costs.T, self.view[at])
 
 
+class Moved(NamedTuple):
+    """What a finding quotes. Points are counted from the curve's first."""
+
+    curve: int
+    points: Ints
+    view: int
+    typical: int
+    importance: float
+
+
 class Worded(NamedTuple):
     finding: Finding
-    importance: float
-    points: Ints
-    """The range that it quotes, counted from its curve's first point."""
+    moved: Moved
     lone: bool
 
 
@@ -96,7 +108,7 @@ def word(contrast: Contrast, direction: int, flagged: Ints, side: str | None = N
     view = contrast.lead_view(main)
     metric, (change, typical) = curve.metrics[view], contrast.change(view, main)
     sizes = _span(curve, main)
-    remarks = [f"also {_moved(contrast, points)}" for points in others[:_OTHER_RANGES_NAMED]]
+    remarks = [f"also {_moved(contrast, points)}" for points in others[:1]]
     opposite = np.flatnonzero(-moved > 2 * contrast.floors[:, 1 - direction])
     if len(opposite) == 1:
         remarks.append(f"but {_moved(contrast, opposite)}")
@@ -112,15 +124,16 @@ def word(contrast: Contrast, direction: int, flagged: Ints, side: str | None = N
         folder=series.folder,
         side=side,
         sizes=sizes,
-        old=float(contrast.old[view, typical] / metric.scale),
-        new=float(contrast.new[view, typical] / metric.scale),
+        old=float(contrast.logged(contrast.old[view], view)[typical]),
+        new=float(contrast.logged(contrast.new[view], view)[typical]),
         unit=metric.unit,
         at=curve.size_label(typical),
         share=curve.share,
         remark="; ".join(remarks),
     )
     weight = count / np.isfinite(moved).sum() if curve.share is None else curve.share
-    return Worded(finding, float(np.median(moved[main]) * weight), main, count == 1)
+    importance = float(np.median(moved[main]) * weight)
+    return Worded(finding, Moved(contrast.number, main, view, typical, importance), count == 1)
 
 
 def without_lone_opposite(found: Sequence[Worded], keep_regression: bool = False) -> list[Worded]:

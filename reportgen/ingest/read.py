@@ -48,7 +48,10 @@ def read_run(paths: Sequence[Path], settings: Settings, digests: bool = False) -
     }
     tables[FILES.name] = frame_of(FILES, sorted(files + _unread_rows(found), key=lambda row: row["source"]))
     newest = max((claim.modified for claim in result_files), default=None)
-    date, origin = run_date(settings.date, paths, newest)
+    tops = {claim.file.folder.partition("/")[0] for claim in result_files}
+    # A pack of one folder stands for that folder.
+    named = [*paths, Path(*tops)] if alone and len(tops) == 1 and tops != {"."} else paths
+    date, origin = run_date(settings.date, named, newest)
     return Run(
         name=printable(paths[0].name if alone else common_root(paths).name),
         date=date,

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench pins
+
+demo: .venv/installed
+	$(BIN)/reportgen build sample_logs -o report.xlsx --note "Synthetic sample data; nothing here was measured."
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+pins: .venv/installed-dev
+	$(BIN)/pip install --quiet --upgrade --upgrade-strategy eager --editable ".[plot,dev]"
+	$(BIN)/pip list --format freeze --exclude reportgen --exclude pip --exclude setuptools > constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[plot,dev]"
+	touch $@

@@ -1,0 +1,178 @@
+"""Folders as they really are: packed, cluttered, linked and too large."""
+
+import datetime as dt
+import gzip
+import io
+import os
+import shutil
+import tarfile
+import zipfile
+
+import pytest
+
+import reportgen
+from reportgen.ingest import decode, sort, unpack, walk
+from reportgen.model.frames import rows_of
+from reportgen.parsers import results
+from tests.support import PROJECT, file_rows, parse, rocshmem_log, write_tree
+
+LOG = rocshmem_log()
+
+
+def tables(run):
+    return {name: rows_of(table) for name, table in run.tables.items()}
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "tar"])
+def test_a_packed_night_reads_as_its_folder(tmp_path, kind):
+    pack = shutil.make_archive(tmp_path / "night", kind, PROJECT / "sample_logs")
+    assert tables(parse(pack)) == tables(parse(PROJECT / "sample_logs"))
+
+
+def test_a_pack_inside_the_logs_is_a_folder(tmp_path):
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as pack:
+        pack.writestr("../../node1/a.log.gz", gzip.compress(LOG.encode()))
+        pack.writestr("__MACOSX/._a.log", LOG)
+    (row,) = rows_of(parse(tmp_path).sweeps)
+    assert (row["source"], row["folder"], row["label"]) == ("old.zip/node1/a.log.gz", "old.zip/node1", "a")
+
+
+def test_a_pack_of_one_dated_folder_has_its_date(tmp_path):
+    write_tree(tmp_path / "logs/2026-03-04", {"a.log": LOG})
+    assert parse(shutil.make_archive(tmp_path / "night", "gztar", tmp_path / "logs")).date == dt.date(
+        2026, 3, 4
+    )
+
+
+def test_a_cut_off_pack_gives_what_it_holds_and_says_so(tmp_path):
+    whole = io.BytesIO()
+    with tarfile.open(fileobj=whole, mode="w:gz") as pack:
+        for name, content in (("a.log", LOG.encode()), ("b.bin", os.urandom(200_000))):
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            pack.addfile(member, io.BytesIO(content))
+    run = parse(write_tree(tmp_path, {"night.tgz": whole.getvalue()[:100_000]}))
+    assert len(run.sweeps) == 1 and file_rows(run)["night.tgz"]["status"] == "partial"
+
+
+def test_clutter_is_accounted_for_and_never_a_result(tmp_path):
+    clutter = {
+        "README": LOG,
+        "docs/usage.md": LOG,
+        "run.sh": f"cat <<END\n{LOG}END\n",
+        "launch": f"#!/bin/sh\ncat <<END\n{LOG}END\n",
+        "plot.png": b"\x89PNG\r\n\x1a\n\0\0\0" + LOG.encode(),
+        "core.123": b"\x7fELF\2\1\1\0" + LOG.encode(),
+        ".git/objects/x": LOG,
+        "empty.log": "",
+        "notes.txt": "Nothing to see.\n",
+    }
+    logs = write_tree(tmp_path, {"a.log": LOG, **clutter})
+    reportgen.build(logs, logs / "report.xlsx")
+    for format in ("csv", "json", "parquet", "influx"):
+        reportgen.export(logs, logs / "exported", format)
+    reportgen.nightly(logs, logs / "archive", logs / "report.xlsx")
+    os.mkfifo(logs / "pipe")
+    (logs / "loop").symlink_to(logs)
+    (logs / "self").symlink_to(logs / "self")
+    (logs / "up").symlink_to(logs.parent)
+    (logs / "latest.log").symlink_to(logs / "a.log")
+    run = parse(logs)
+    files = file_rows(run)
+    assert list(run.sweeps["source"]) == ["a.log"] and run.environment.empty
+    assert {".git", "archive", "pipe", "loop", "self", "up", "latest.log", "report.xlsx"} <= files.keys()
+    assert all(
+        row["status"] == "skipped" and row["message"] for name, row in files.items() if name != "a.log"
+    )
+    assert {row["message"] for name, row in files.items() if name.startswith("exported/")} == {
+        "written by reportgen"
+    }
+
+
+def test_a_log_beside_its_own_gzip_counts_once(tmp_path):
+    run = parse(write_tree(tmp_path, {"a.log": LOG, "a.log.gz": gzip.compress(LOG.encode())}))
+    assert len(run.sweeps) == 1 and file_rows(run)["a.log.gz"]["message"] == "a copy of a.log"
+
+
+def test_sources_are_relative_to_the_common_parent_and_read_once(tmp_path):
+    write_tree(tmp_path, {"x/a/one.log": LOG, "x/b/one.log": LOG, "x/c/one.log": LOG})
+    run = parse(tmp_path / "x/a", tmp_path / "x/b/one.log", tmp_path / "x/a/one.log")
+    assert list(run.files["source"]) == ["a/one.log", "b/one.log"]
+
+
+def test_a_name_that_is_not_text_is_still_reported(tmp_path):
+    write_tree(tmp_path, {os.fsdecode(b"caf\xe9\n.log"): LOG})
+    assert list(parse(tmp_path).files["source"]) == ["caf\\udce9\\n.log"]
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    ["[rank3]: ", "[0] ", "(Worker pid=7) ", "[12:00:01] ", "node07: ", "[Wed Dec 30 01:02:03 2026] "],
+)
+def test_launcher_prefixes_are_taken_off(prefix):
+    assert decode.clean("".join(prefix + line for line in LOG.splitlines(keepends=True))) == LOG
+
+
+@pytest.mark.parametrize(
+    "line", ["2026-12-30 01:02:03,saxpy,1\n", "2026-12-30 01:02:03 ; saxpy\n", "GPU: 0\n  ASIC:\n"]
+)
+def test_what_only_looks_like_a_prefix_stays(line):
+    assert decode.clean(line) == line
+
+
+def test_a_line_end_split_between_blocks_is_one_line_end(tmp_path):
+    padding = "#" * (2**20 - 1) + "\r\n"
+    path = write_tree(tmp_path, {"a": padding + "next\r\n"}) / "a"
+    assert "".join(decode.raw_blocks(path, gzipped=False)).split("\n")[1:] == ["next", ""]
+
+
+def test_the_date_comes_from_the_flag_then_the_name_then_the_files(tmp_path):
+    for folder in ("plain", "night-20260203"):
+        write_tree(tmp_path / folder, {"a.log": LOG, "later.txt": "x"})
+        os.utime(tmp_path / folder / "a.log", (0, dt.datetime(2025, 6, 7, 12).timestamp()))
+    runs = [
+        parse(tmp_path / "night-20260203", date=dt.date(2024, 1, 2)),
+        parse(tmp_path / "night-20260203"),
+        parse(tmp_path / "plain"),
+    ]
+    assert [(str(run.date), run.date_origin) for run in runs] == [
+        ("2024-01-02", "--date"),
+        ("2026-02-03", "folder name"),
+        ("2025-06-07", "newest result file"),
+    ]
+
+
+def test_a_line_past_the_limit_costs_only_its_file(tmp_path):
+    run = parse(
+        write_tree(tmp_path, {"a.log": LOG, "b.log.gz": gzip.compress(LOG.encode() + b"9" * 2**25, 1)})
+    )
+    assert file_rows(run)["a.log"]["status"] == "ok"
+    assert "line over the limit of 16 MiB" in file_rows(run)["b.log.gz"]["message"]
+
+
+def test_packs_nested_past_the_limit_are_refused(tmp_path):
+    content = LOG.encode()
+    for _ in range(4):
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as pack:
+            pack.writestr("in", content)
+        content = buffer.getvalue()
+    (row,) = rows_of(parse(write_tree(tmp_path, {"deep.zip": content})).files)
+    assert row["status"] == "failed" and "limit of 3 levels" in row["message"]
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "saying"),
+    [
+        (walk, "MAX_FILES", "files"),
+        (sort, "MAX_FILES", "files"),
+        (walk, "MAX_FOLDER_DEPTH", "folders"),
+        (unpack, "MAX_UNPACKED_BYTES", "GiB"),
+        (results, "MAX_ROWS", "results"),
+    ],
+)
+def test_input_past_a_limit_is_refused_by_name(tmp_path, monkeypatch, module, limit, saying):
+    write_tree(tmp_path, {"a/b/c/one.log": LOG, "two.log": LOG})
+    shutil.make_archive(tmp_path / "pack", "zip", tmp_path / "a")
+    monkeypatch.setattr(module, limit, 2)
+    with pytest.raises(reportgen.ReportgenError, match=f"limit of .* {saying}"):
+        parse(tmp_path)

@@ -1,0 +1,119 @@
+"""CSV as spreadsheets and people save it."""
+
+import openpyxl
+import pytest
+
+import reportgen
+from reportgen.model.frames import rows_of
+from tests.support import file_rows, parse, write_tree
+
+HEADER = ["kernel_name", "problem_size", "operational_intensity", "gflops_achieved"]
+ROWS = [["saxpy, fused", 1048576, 0.25, 1234.5], ["gemm", 4096, 341.125, 99000.75]]
+CLEAN = 'kernel_name,problem_size,operational_intensity,gflops_achieved\n"saxpy, fused",1048576,0.25,1234.5\ngemm,4096,341.125,99000.75\n'
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": "kernel_name;problem_size;operational_intensity;gflops_achieved\nsaxpy, fused;1048576;0,25;1234,5\ngemm;4096;341,125;99000,75\n",
+    "grouped, German": "kernel_name;problem_size;operational_intensity;gflops_achieved\nsaxpy, fused;1.048.576;0,25;1.234,5\ngemm;4.096;341,125;99.000,75\n",
+    "grouped, English": CLEAN.replace("1048576", '"1,048,576"')
+    .replace("4096", '"4,096"')
+    .replace("99000.75", '"99,000.75"'),
+    "grouped by spaces": CLEAN.replace("1048576", "1\u202f048\u202f576"),
+    "tabs": "\n".join("\t".join(map(str, row)) for row in [HEADER, *ROWS]),
+    "headings": CLEAN.replace("kernel_name", "Kernel Name").replace("gflops_achieved", " GFLOPS ACHIEVED "),
+    "title and gaps": "sep=,\nRoofline of Tuesday,,,\n\n" + CLEAN.replace("\ngemm", "\n,,,\n\n# rerun\ngemm"),
+    "reordered and padded": 'gflops_achieved , kernel_name , operational_intensity , problem_size,,\n1234.5 , "saxpy, fused" , 0.25 , 1048576.0,,\n9.900075E+04 , gemm , 341.125 , 4096,,\n',
+    "concatenated": CLEAN.replace("\ngemm", "\n" + ",".join(HEADER) + "\ngemm"),
+}
+
+
+def values(run):
+    return [
+        list(row.values()) for row in rows_of(run.kernels, ("kernel", "problem_size", "intensity", "gflops"))
+    ]
+
+
+def read(tmp_path, text):
+    run = parse(write_tree(tmp_path, {"a.csv": text}))
+    return values(run), file_rows(run)["a.csv"]
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_form_gives_the_same_rows(tmp_path, form):
+    rows, file = read(tmp_path, SAVED[form])
+    assert (rows, file["status"]) == (ROWS, "ok")
+
+
+def test_a_spreadsheet_gives_the_same_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Roofline"], [], [*HEADER, "remark"], *ROWS):
+        book.active.append(row)
+    book.create_sheet("empty")
+    book.save(tmp_path / "a.xlsx")
+    run = parse(tmp_path)
+    assert values(run) == ROWS
+    assert rows_of(run.kernels, ("source", "line"))[0] == {"source": "a.xlsx", "line": 4}
+
+
+def test_a_number_that_could_be_read_two_ways_is_named(tmp_path):
+    rows, file = read(tmp_path, ";".join(HEADER) + "\ngemm;4096;2;1,234\n")
+    assert not rows and "line 2: gflops_achieved '1,234' could have a decimal mark" in file["message"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("bad,1,0,5,2.5", "line 2: has 5 cells, but the header has 4"),
+        ("bad,1,fast,2.5", "line 2: operational_intensity is 'fast', not a number"),
+        ("bad,1,1_0,2.5", "not a number"),
+        ("bad,1.5,1,2.5", "not a whole number"),
+        ("bad,1,,2.5", "needs a value"),
+        ('"bad,1,1,2.5', "line 2"),
+    ],
+)
+def test_a_bad_row_costs_only_itself(tmp_path, line, message):
+    rows, file = read(tmp_path, CLEAN.replace("\n", f"\n{line}\n", 1))
+    assert rows == ROWS and file["status"] == "partial" and message in file["message"]
+
+
+def test_a_last_row_cut_in_a_number_is_not_a_measurement(tmp_path):
+    rows, file = read(tmp_path, ",".join(HEADER) + "\na,1,1,10.25\nb,1,1,20.50\nc,1,1,3")
+    assert len(rows) == 2 and "cut off" in file["message"]
+
+
+def test_a_labs_own_csv_is_mapped_by_config(tmp_path):
+    mapping = {
+        "name": "pingpong",
+        "table": "sweeps",
+        "columns": {"op": "Test", "msg_bytes": "Bytes", "latency_us": "Time (ms)"},
+        "constants": {"ranks": 2},
+        "scale": {"latency_us": 1000},
+    }
+    write_tree(tmp_path, {"ours.csv": "test;bytes;time (ms)\nping;8;0,0025\nping;16;0,004\n"})
+    report = reportgen.build(tmp_path, tmp_path / "out.xlsx", reportgen.load_settings(csv=[mapping]))
+    rows = rows_of(report.runs[0].sweeps, ("suite", "op", "ranks", "msg_bytes", "latency_us"))
+    assert [tuple(row.values()) for row in rows] == [
+        ("pingpong", "ping", 2, 8, 2.5),
+        ("pingpong", "ping", 2, 16, 4.0),
+    ]
+    with pytest.raises(reportgen.ReportgenError, match="did you mean 'latency_us'"):
+        reportgen.load(tmp_path, reportgen.load_settings(csv=[{**mapping, "scale": {"latency": 1}}]))
+
+
+@pytest.mark.parametrize(
+    ("table", "columns"),
+    [
+        ("gemms", {"m": "a", "n": "b", "k": "c", "time_us": "d"}),
+        ("kernels", {"kernel": "a", "intensity": "b", "gflops": "d"}),
+        ("kernels", {"kernel": "a", "time_us": "d"}),
+        ("cpu_models", {"kernel": "a", "machine": "b", "model": "c", "gflops": "d"}),
+        ("sweeps", {"msg_bytes": "a", "bandwidth_gbs": "d"}),
+    ],
+)
+def test_any_table_can_be_filled_reported_and_compared(tmp_path, table, columns):
+    settings = reportgen.load_settings(csv=[{"name": "ours", "table": table, "columns": columns}])
+    for side, factor in (("old", 1), ("new", 2)):
+        write_tree(tmp_path / side, {"x.csv": f"a,b,c,d\n8,8,8,{10 * factor}\n16,16,16,{30 * factor}\n"})
+    assert len(reportgen.build(tmp_path / "old", tmp_path / "old.xlsx", settings).runs[0].tables[table]) == 2
+    assert reportgen.compare(
+        [tmp_path / "old", tmp_path / "new"], tmp_path / "c.xlsx", settings
+    ).summary.findings

@@ -1,0 +1,74 @@
+"""Reading workbooks back, and checking what Excel would refuse."""
+
+import json
+import re
+import shutil
+import subprocess
+import zipfile
+from itertools import combinations
+
+import openpyxl
+import pytest
+from openxml_audit import OpenXmlValidator
+
+
+def checked(path):
+    """The workbook, once it has passed openxml-audit and the checks that no validator makes."""
+    result = OpenXmlValidator().validate(path)
+    assert result.is_valid, [str(error) for error in result.errors[:5]]
+    book = openpyxl.load_workbook(path)
+    for sheet in book:
+        merged = list(sheet.merged_cells.ranges)
+        rows = {}
+        for cells in merged:
+            rows.setdefault(cells.min_row, []).append(cells)
+        assert all(one.isdisjoint(other) for same in rows.values() for one, other in combinations(same, 2))
+        for table in sheet.tables.values():
+            assert [cell.value for cell in sheet[table.ref][0]] == table.column_names
+        assert not [cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
+        for cell in (cell for row in sheet.iter_rows() for cell in row if cell.hyperlink):
+            assert cell.hyperlink.location.rpartition("!")[0].strip("'") in book.sheetnames
+        for chart in sheet._charts:
+            covered = range(chart.anchor._from.row + 1, chart.anchor.to.row + 2)
+            assert not [cell for row in covered for cell in sheet[row] if cell.value is not None]
+    for chart in charts_of(path):
+        assert {sheet.strip("'") for sheet in re.findall(r"<c:f>(.*?)!", chart)} <= set(book.sheetnames)
+    return book
+
+
+def assert_passes_the_strict_validator(*paths):
+    validator = shutil.which("ooxml-validate") or pytest.skip("ooxml-validate is not on PATH")
+    for path in paths:
+        done = subprocess.run(
+            [validator, path, "--output-format", "json"], capture_output=True, text=True, check=True
+        )
+        assert json.loads(done.stdout) == []
+
+
+def parts_of(path):
+    with zipfile.ZipFile(path) as pack:
+        return {name: pack.read(name).decode() for name in pack.namelist()}
+
+
+def charts_of(path):
+    return [text for name, text in parts_of(path).items() if name.startswith("xl/charts/chart")]
+
+
+def rows_in(sheet):
+    return [list(row) for row in sheet.iter_rows(values_only=True)]
+
+
+def text_in(sheet):
+    return "\n".join(str(value) for row in rows_in(sheet) for value in row if value is not None)
+
+
+def heatmap(sheet):
+    """Each row of results by its headers, with the op of its block."""
+    header, *rows = rows_in(sheet)[2:]
+    found, op = [], None
+    for row in rows:
+        if any(value is not None for value in row[1:]):
+            found.append({"op": op, **dict(zip(header, row, strict=True))})
+        else:
+            op = row[0]
+    return found
