@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from statistics import median
 
 from reportgen.model.schema import Row
 from reportgen.model.tables import GEMMS
 from reportgen.model.units import count_of
 from reportgen.parsers.contract import Damage, Format, Head, InputFile
 from reportgen.parsers.delimited import HeaderlessTable, Record
-from reportgen.parsers.hipblaslt.console import dotted_version
-from reportgen.parsers.hipblaslt.naming import distinct, model_name
+from reportgen.parsers.hipblaslt.naming import distinct, dotted_version, model_name
 from reportgen.parsers.hipblaslt.problem import Problem
 from reportgen.parsers.results import Results
 
@@ -71,7 +69,7 @@ def _read(file: InputFile, name: str, results: Results) -> None:
             operator = (record.text("operator") or "").lower()
             if operator == "validator" and table.line_has_ending:
                 _read_validator(file, record, results)
-            elif "tunableop_" in operator:
+            elif "tunableop_" in operator or _PARAMETERS.match((record.text("parameters") or "").lower()):
                 digits.append(len(re.sub(r"\D", "", record.text("time") or "").lstrip("0")))
                 if not table.line_has_ending and len(record.cells) <= len(_COLUMNS) and _is_cut(digits):
                     raise Damage("is cut off")
@@ -91,7 +89,8 @@ def _read(file: InputFile, name: str, results: Results) -> None:
 def _is_cut(digits: list[int]) -> bool:
     """Whether the last time has lost digits. Trailing zeros are not printed, so one may be missing."""
     *above, last = digits
-    return last < max(1, median(above or [_PRINTED_DIGITS]) - 1)
+    usual = sorted(above)[len(above) // 2] if above else _PRINTED_DIGITS
+    return last < max(1, usual - 1)
 
 
 def _problem(operator: str, record: Record) -> Problem:

@@ -219,6 +219,7 @@ def test_the_ranks_of_a_run_are_one_workload(read, pattern, tuned):
     [
         ("llama_7b", "llama_70b"),
         ("llama-2", "llama-3"),
+        ("resnet-101", "resnet-152"),
         ("ctx_1024", "ctx_2048"),
         ("slurm-4821", "slurm-4822"),
     ],

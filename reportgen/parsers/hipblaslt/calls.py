@@ -7,16 +7,16 @@ from itertools import pairwise
 from reportgen.model.units import count_of
 from reportgen.parsers.contract import Damage, InputFile
 from reportgen.parsers.hipblaslt.listing import Entry, Listing
+from reportgen.parsers.hipblaslt.markers import PROFILE_MARKER, TOKEN
 from reportgen.parsers.hipblaslt.problem import problem_of, whole
-from reportgen.parsers.hipblaslt.scan import TOKEN, Command, Scan
+from reportgen.parsers.hipblaslt.scan import Command, Scan
 from reportgen.parsers.results import Results
-
-PROFILE_MARKER = "function: matmul"
 
 _FLAG = re.compile(r"--?[A-Za-z]\w*")
 # The scan skips the cleaning of lines for speed, and `grep --color` puts codes inside them.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_PAIR = re.compile(r"(?<!\w)(\w+): *([^,:{}]*)(?=[,}])")
+_PAIR = re.compile(r"(?<!\w)(\w++):([^,:{}]*+)(?=[,}])")
+_MAX_CALL_CHARS = 2**20
 _ONLY_TYPED = frozenset({"sizem", "sizen", "sizek", "r", "precision", "i", "j", "batch", "yaml"})
 _ACTIVATIONS = frozenset({"none", "relu", "gelu", "swish", "clamp", "sigmoid"})
 
@@ -27,11 +27,11 @@ def read_commands(file: InputFile, scan: Scan, bench_from: int | None, results: 
     tuners: list[Entry] = []
     not_calls = 0
     for command in scan.commands:
-        text = _COLOUR.sub("", command.text).strip()
-        pairs = list(_flags(text))
-        flags = dict(pairs)
-        logged = text.startswith("--api_method")
         with results.guard(file, command.line):
+            text = _COLOUR.sub("", _bounded(command.text)).strip()
+            pairs = list(_flags(text))
+            flags = dict(pairs)
+            logged = text.startswith("--api_method")
             if logged:
                 _check_whole(command, text, flags, scan)
             if not ("lda" in flags and "compute_type" in flags):
@@ -63,7 +63,7 @@ def read_profile(file: InputFile, bench_from: int | None, results: Results) -> l
         if PROFILE_MARKER in line:
             results.check_room(file, len(entries))
             with results.guard(file, number):
-                pairs = [(name, value.strip()) for name, value in _PAIR.findall(line)]
+                pairs = [(name, value.strip()) for name, value in _PAIR.findall(_bounded(line))]
                 if line.count(PROFILE_MARKER) > 1 or not line.rstrip().endswith("}"):
                     raise Damage("is cut off, or spliced with another line")
                 if "grouped_gemm:" in line:
@@ -73,6 +73,12 @@ def read_profile(file: InputFile, bench_from: int | None, results: Results) -> l
                 problem = problem_of(pair for pair in pairs if pair[1])
                 entries.append(Entry(problem, file, number, whole("call_count", calls)))
     return [Listing("tally", file, entries, file.stem)] if entries else []
+
+
+def _bounded(line: str) -> str:
+    if len(line) > _MAX_CALL_CHARS:
+        raise Damage(f"is over the limit of {_MAX_CALL_CHARS >> 20} MiB for one call")
+    return line
 
 
 def _flags(text: str) -> Iterator[tuple[str, str]]:

@@ -6,11 +6,10 @@ from math import isclose, isfinite
 
 from reportgen.parsers.contract import Damage, InputFile
 from reportgen.parsers.hipblaslt.listing import Entry, Fault, Kind, Listing
+from reportgen.parsers.hipblaslt.markers import HEADER_MARKER
+from reportgen.parsers.hipblaslt.naming import dotted_version
 from reportgen.parsers.hipblaslt.problem import BENCH_COLUMNS, Problem, problem_of
 from reportgen.parsers.results import Failure, Results
-
-HEADER_MARKER = "hipblaslt-Gflops"
-BANNER_MARKER = "hipBLASLt git version:"
 
 _RANK = re.compile(r"\[(\d+)\]:")
 _SUPPORTED = re.compile(r"Is supported (\d{1,9}) / Total solutions")
@@ -180,14 +179,6 @@ class Console:
         solution = run.solution or given.get("solution_index") or given.get("soulution_index")
         entry = Entry(problem, self._file, run.line, time_us=time_us, tuned_solution=solution)
         return entry._replace(device=run.device, fault=_wrong_data(run.line, given))
-
-
-def dotted_version(printed: str) -> str:
-    """'1.2.2' for 100202."""
-    if not re.fullmatch(r"[0-9]{3,9}", printed):
-        return printed
-    code = int(printed)
-    return f"{code // 100_000}.{code // 100 % 1000}.{code % 100}"
 
 
 def _positive(text: str | None) -> float | None:

@@ -1,4 +1,4 @@
-"""What to call a workload: its model, as far as the names of its files and folders tell."""
+"""What to call a workload, as far as the names of its files and folders tell, and a release."""
 
 import re
 from collections import Counter
@@ -10,17 +10,15 @@ _GENERIC = (
     "|stdout|stderr|console|logs?|calls?|calllog|trace|profile|mask|shapes|bench|unique|uniq|run|job|slurm"
     "|node|rank|pid|gpu|retry|nightly|night|latest|data|tmp|copy"
 )
-_DATE = re.compile(
-    r"(?<![A-Za-z\d])20\d\d([-_.]?)[01]\d\1[0-3]\d(?:[T_-]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?(?!\d)"
-)
-_NOISE = re.compile(rf"(?<![a-z\d])(?:(?:{_GENERIC})(?:[-_]?\d+)?|\(\d+\))(?![a-z\d])", re.IGNORECASE)
+_DATE = r"(?<![A-Za-z\d])20\d\d([-_.]?)[01]\d\1[0-3]\d(?:[T_-]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?(?!\d)"
+_NOISE = rf"(?i)(?<![a-z\d])(?:(?:{_GENERIC})(?:[-_]?\d+)?|\(\d+\))(?![a-z\d])"
 _SEPARATORS = "-_. "
 
 
 @lru_cache(maxsize=4096)
 def model_name(stem: str) -> str:
     """'Qwen3-32B' for Qwen3-32B_hipblaslt_2026-03-01; empty for tuning_result or job-48211."""
-    name = re.sub(r"([-_. ])[-_. ]+", r"\1", _NOISE.sub("", _DATE.sub("", stem))).strip(_SEPARATORS)
+    name = re.sub(r"([-_. ])[-_. ]+", r"\1", re.sub(_NOISE, "", re.sub(_DATE, "", stem))).strip(_SEPARATORS)
     return name if any(map(str.isalpha, name)) else ""
 
 
@@ -29,6 +27,14 @@ def words(names: Iterable[str]) -> set[str]:
     return {
         word for name in names for word in re.findall(r"[a-z]{2,}|\d+b|^[a-z]$", model_name(name).lower())
     }
+
+
+def dotted_version(printed: str) -> str:
+    """'1.2.2' for 100202."""
+    if not re.fullmatch(r"[0-9]{3,9}", printed):
+        return printed
+    code = int(printed)
+    return f"{code // 100_000}.{code // 100 % 1000}.{code % 100}"
 
 
 def distinct(choices: Sequence[tuple[str, Sequence[str]]]) -> list[str]:

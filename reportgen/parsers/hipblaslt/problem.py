@@ -16,7 +16,7 @@ LEADING = ("lda", "ldb", "ldc", "ldd")
 _ALIASES = {"M": "m", "N": "n", "K": "k", "swizzle_a": "swizzleA", "swizzle_b": "swizzleB"}
 _SPELLINGS = {"true": "1", "false": "0", "none": "0", "s": "1", "v": "2"}
 _DEFAULTS = {"alpha": "1", "bias_source": "d"}
-_TYPE = re.compile(r"[a-z]+\d+(?:_[a-z]+\d*)*_[rc]|invalid|non-supported(?: type)?")
+_TYPE = re.compile(r"[a-z][a-z0-9_]{1,30}_[rc]|invalid|non-supported(?: type)?")
 _CORE = (
     *("m", "n", "k", "batch_count", "transA", "transB", *TYPES, *LEADING, "compute_type"),
     *("bias_vector", "bias_type", "stride_a", "stride_b", "stride_c", "stride_d"),

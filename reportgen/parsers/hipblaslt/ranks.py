@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reportgen.parsers.hipblaslt.listing import Listing
+from reportgen.parsers.hipblaslt.naming import model_name
 
 _NUMBER = re.compile(
     r"(?:(?<![a-z])(?P<label>rank|pid|gpu|worker|proc)[-_.]?|(?<![a-z\d])|(?<=hipblaslt)|(?<=log))"
@@ -13,7 +14,6 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _NOT_A_PROCESS = re.compile(r"(?:slurm|job|run|step|seq|len|bs|batch|\d{4}-\d\d)[-_.]$", re.IGNORECASE)
-_LOWEST_PID = 100
 
 
 def by_run(logs: Sequence[Listing], tuned: Sequence[Listing]) -> list[Listing]:
@@ -44,8 +44,9 @@ def _are_processes(logs: Sequence[Listing], matches: Sequence[re.Match[str]]) ->
     if all(match["label"] for match in matches):
         return True
     numbers = sorted(int(match["number"]) for match in matches)
-    # 1024 and 2048, or 500 and 1000, are settings.
-    pids = numbers[0] >= _LOWEST_PID and any(number % 64 and number % 100 for number in numbers)
+    # A container's ids can be small, but so is the size in resnet-101. Round numbers are settings.
+    lowest_pid = 1000 if len(logs) < 4 and model_name(logs[0].stem) else 100
+    pids = numbers[0] >= lowest_pid and any(number % 64 and number % 100 for number in numbers)
     logs_with = Counter(shape for log in logs for shape in log.shapes)
     alike = all(2 * sum(logs_with[shape] > 1 for shape in log.shapes) > len(log.shapes) for log in logs)
     return (pids or numbers == list(range(len(numbers)))) and (alike or len(logs) == 1)

@@ -9,11 +9,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from reportgen.parsers.contract import InputFile
+from reportgen.parsers.hipblaslt.markers import TOKEN
 from reportgen.parsers.results import Results
 
 log = logging.getLogger(__name__)
 
-TOKEN = "hipblaslt-bench"
 _TOKEN = TOKEN.encode()
 # Ten digits would be a Unix time.
 _UNIQ_COUNT = re.compile(rb"[ \t]*([1-9]\d{0,8})[ \t]+")
@@ -44,6 +44,8 @@ def scan(file: InputFile, markers: Collection[str], results: Results) -> Scan:
     lines_before = 0
     with results.guard(file):
         for number, block in enumerate(file.raw_blocks(), start=1):
+            if number == 2:
+                _keep_freed_memory()
             # Bytes split into lines faster than text does.
             data = block.encode()
             tails = [line.partition(_TOKEN)[2] for line in BytesIO(data)]
@@ -64,6 +66,14 @@ def scan(file: InputFile, markers: Collection[str], results: Results) -> Scan:
     del counts[b""]
     commands = zip(counts.items(), first_lines, strict=True)
     return Scan([Command(tail.decode(), line, n) for (tail, n), line in commands], bool(tallied), found)
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise glibc hands each block's pages back to the system, and a third of the time is page faults.
+
+    It keeps up to twice the largest allocation that it has seen freed: M_MMAP_THRESHOLD in mallopt(3).
+    """
+    bytes(16 * 2**20)
 
 
 def _add_uniq_counts(data: bytes, counts: Counter[bytes]) -> bool:

@@ -5,15 +5,15 @@ from contextlib import suppress
 from reportgen.parsers.contract import Damage, InputFile
 from reportgen.parsers.delimited import CsvTable, Record
 from reportgen.parsers.hipblaslt.listing import Entry, Fault, Listing
+from reportgen.parsers.hipblaslt.markers import CSV_COLUMNS
 from reportgen.parsers.hipblaslt.problem import LEADING, TYPES, Problem, type_name
 from reportgen.parsers.results import Results
 
-COLUMNS = ("m", "n", "k", "baseline_latency(us)", "tuned_latency(us)")
 DERIVED = "worked out by tuning_analysis.py; results are read from tuning_result.csv and the call log"
 
 
 def read_csv(file: InputFile, results: Results) -> list[Listing]:
-    table = CsvTable(file, COLUMNS, results)
+    table = CsvTable(file, CSV_COLUMNS, results)
     if "total_baseline_time(us)" in table:
         results.remark(file, DERIVED)
         return []
