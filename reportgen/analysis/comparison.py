@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from reportgen.analysis.arrays import Flags, Floats, Windows, any_along, known_count, median, ranked
 from reportgen.analysis.attendance import Attendance
 from reportgen.analysis.detection import BETTER, WORSE
-from reportgen.analysis.judgement import COLUMNS_NEEDED, Judgement, Moved, environment_changes, worst_first
+from reportgen.analysis.judgement import COLUMNS_NEEDED, Judgement, environment_changes, worst_first
 from reportgen.analysis.matching import Names
 from reportgen.analysis.panel import Layout, follow_all, panel_of
-from reportgen.analysis.wording import Contrasts, Worded, without_lone_opposite, word
+from reportgen.analysis.wording import Contrasts, Moved, Worded, without_lone_opposite, word
 from reportgen.model.errors import ReportgenError
 from reportgen.model.findings import EnvironmentChange, Finding
 from reportgen.model.frames import rows_of
@@ -92,10 +92,11 @@ def compare_sides(sides: Sequence[Side], settings: Settings) -> Comparison:
         tuple(changes),
         trips,
         panel,
+        costs,
         contrasts,
         moved,
         sides,
-        samples,
+        layers,
     )
 
 
@@ -108,19 +109,19 @@ def _stacked(runs: Sequence[Run]) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _without_outliers(costs: Floats) -> Floats:
+def _without_outliers(values: Floats) -> Floats:
     """As in AMD's perf_compare.py: of four or more repeats, those over 1.5 IQR beyond the quartiles go."""
-    ordered, count = np.sort(costs), known_count(costs)
+    ordered, count = np.sort(values), known_count(values)
 
     def quartile(fraction: float) -> Floats:
         position = (count - 1) * fraction
         below, above = (ranked(ordered, whole(position).astype(np.int64)) for whole in (np.floor, np.ceil))
-        found: Floats = (below + (above - below) * (position % 1))[:, None]
+        found: Floats = (below + (above - below) * (position % 1))[..., None]
         return found
 
     low, high = quartile(0.25), quartile(0.75)
-    outlying = (costs < low - 1.5 * (high - low)) | (costs > high + 1.5 * (high - low))
-    return np.where(outlying & (count >= 4)[:, None], np.nan, costs)
+    outlying = (values < low - 1.5 * (high - low)) | (values > high + 1.5 * (high - low))
+    return np.where(outlying & (count >= 4)[..., None], np.nan, values)
 
 
 def _noise(old: Floats, new: Floats) -> Floats:

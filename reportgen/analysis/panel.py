@@ -190,7 +190,8 @@ def _table_panel(
     point, series_of_point, sizes = _points(frame, judging, followed.series_of[sighting], settings)
     cell = point * layout.nights + followed.night[sighting]
     if layout.repeats > 1:
-        cell = cell * layout.repeats + (0 if judging.adds_up_by else occurrence(cell) % layout.repeats)
+        repeat = occurrence(cell) % (1 if judging.adds_up_by else layout.repeats)
+        cell = cell * layout.repeats + repeat
     shape = len(series_of_point), layout.nights * layout.repeats
     counts = np.nan_to_num(numbers(frame[judging.adds_up_by]), nan=1.0) if judging.adds_up_by else None
 

@@ -85,7 +85,7 @@ def _overlay(result: Judgement, moved: Moved) -> Chart | None:
     header = f"{metric.column.title} ({metric.unit})"
     shown = [value for line in series for value in line.y if value is not None]
     y = log_axis(header, shown) if metric.sign > 0 and min(shown) > 0 else Axis(header, minimum=0)
-    labels = [curve.size_label(point) for point in points]
+    labels = [curve.size_label(point) for point in points.tolist()]
     return Chart("line", fitted(curve.series.name, 70), Axis("Size"), y, series, labels)
 
 

@@ -13,6 +13,8 @@ from reportgen.model.summary import Item, Tone
 from reportgen.model.tables import TABLES
 from reportgen.model.units import count_of
 
+SHEET = "Changes"
+
 _NAMES_QUOTED = 3
 
 
@@ -78,7 +80,7 @@ def verdict_of(result: Judgement) -> Verdict:
     sentence = f"{found}{_against(result)}. " if found else ""
     tones = {s.tone for s in _BAD_NEWS if tally[s]}
     tone: Tone = "bad" if "bad" in tones or result.trips else "warning" if tones or caveat else "good"
-    if tone == "warning" and not tones and result.counts.get("nights") == 1:
+    if not tones and (result.counts.get("nights") == 1 or (failing and not caveat)):
         tone = "neutral"
     return Verdict(_capital(headline), _capital(sentence + coverage(result)), tone, tuple(_folded(result)))
 
@@ -92,8 +94,8 @@ def coverage(result: Judgement) -> str:
     words = f"Compared {counts['compared']:,} of {counts['series']:,} series"
     words += f"; not compared: {', '.join(left)}." if left else "."
     if single := counts.get("single_run"):
-        which = "Each" if single == counts["compared"] else f"Of these, {single:,} each"
-        words += f" {which} rests on one run a side, so noise cannot be ruled out."
+        which = "This" if single == counts["compared"] else f"For {single:,} of them this"
+        words += f" {which} rests on one run a side, with no repeats to show the noise."
     return words
 
 
@@ -156,7 +158,8 @@ def _together(group: Sequence[Finding], several_folders: bool, name_sides: bool)
     first = group[0]
     if not first.metric:
         ways = {f.text.rpartition(": ")[2] for f in group}
-        words = f"{len(group):,} tests {ways.pop() if len(ways) == 1 else 'failed'}".replace("fails", "fail")
+        way = ways.pop().replace("fails", "fail") if len(ways) == 1 else "failed"
+        words = f"{len(group):,} new tests" if way == "new" else f"{len(group):,} tests {way}"
     elif len({(f.metric, (f.change or 0) > 0) for f in group}) > 1:
         words = f"{len(group):,} series {'worse' if first.kind == 'regression' else 'better'}"
         return f"{words}{_where(group, several_folders)}, led by {first.text}"

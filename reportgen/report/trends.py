@@ -36,7 +36,7 @@ def judged_charts(result: Judgement) -> list[Chart]:
 
 def trends(history: History, most: int) -> tuple[list[Trend], int]:
     """Series with findings first, then those furthest from their baseline; and how many there are in all."""
-    findings = {}
+    findings: dict[int, Finding] = {}
     for finding in (finding for finding in history.findings if finding.id in history.moved):
         findings.setdefault(history.moved[finding.id].curve, finding)
     (curves, curve_count), (points, point_count) = (
