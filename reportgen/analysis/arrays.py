@@ -63,6 +63,33 @@ def last_true(flags: Flags) -> Ints:
     return np.where(flags.any(-1), flags.shape[-1] - 1 - flags[..., ::-1].argmax(-1), -1)
 
 
+def occurrence(cells: Ints) -> Ints:
+    """How many earlier entries equal each one."""
+    order = np.argsort(cells, kind="stable")
+    found = np.empty_like(cells)
+    found[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
+    return found
+
+
+def fill(flat: Floats, cells: Ints, values: Floats, counts: Floats | None) -> None:
+    """Rows that share a cell give their median, or their mean by count if they add up."""
+    flat[cells] = values
+    clashes = flat[cells] != values
+    if not clashes.any():
+        return
+    clashing = np.zeros(len(flat), bool)
+    clashing[cells[clashes]] = True
+    rows = np.flatnonzero(clashing[cells])
+    rows = rows[np.lexsort((values[rows], cells[rows]))]
+    shared, starts, lengths = np.unique(cells[rows], return_index=True, return_counts=True)
+    ordered = values[rows]
+    if counts is None:
+        flat[shared] = (ordered[starts + (lengths - 1) // 2] + ordered[starts + lengths // 2]) / 2
+    else:
+        weights = np.maximum(counts[rows], 1e-9)
+        flat[shared] = np.add.reduceat(ordered * weights, starts) / np.add.reduceat(weights, starts)
+
+
 class Windows:
     """Every run of four neighbouring points of every curve. A shorter curve is one window."""
 

@@ -69,7 +69,7 @@ class Attendance:
             [[-1], *(tests.files_of(followed.night, followed.columns["source"]) for followed in judged)]
         )
         with_results = np.isin(tests.files_of(tests.night, tests.columns["source"]), files_with_results)
-        records_passes = np.isin(suites, suites[~is_failure])
+        records_passes = np.isin(suites, suites[~is_failure]) | ~tests.having("ranks", None)
         only_failures = ~any_along(tests.grid(records_passes))
         self.present = np.vstack([self.present, ran | only_failures[:, None]])
         self.failed = np.vstack([self.failed, self._failures >= 0])

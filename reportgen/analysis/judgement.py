@@ -29,6 +29,7 @@ NOT_COMPARED = {
 }
 """The keys of `counts` that add up, with `compared`, to `series`; and what each means."""
 
+_ByFolder = dict[str, set[str]]
 _ORDER = ("regression", "failed", "suspect", "missing", "recovered", "improvement", "new", "accepted")
 
 
@@ -61,22 +62,23 @@ def worst_first(findings: Iterable[Finding], moved: Mapping[str, Moved]) -> tupl
 
 
 def environment_changes(old: Sequence[Row], new: Sequence[Row], names: Names) -> list[EnvironmentChange]:
-    """Facts are compared within each folder that both runs have, and otherwise across the whole run."""
-    folders = [{names.steady(row["folder"]): row["folder"] for row in rows} for rows in (old, new)]
-    values: dict[tuple[str, str], tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    """A fact is compared by folder if both runs have it in the same folders, and otherwise as a whole."""
+    facts: dict[str, tuple[_ByFolder, _ByFolder]] = defaultdict(lambda: (defaultdict(set), defaultdict(set)))
     for side, rows in enumerate((old, new)):
         for row in rows:
-            steady = names.steady(row["folder"])
-            folder = folders[1][steady] if steady and all(steady in seen for seen in folders) else "."
-            values[row["key"], folder][side].add(row["value"] or "")
-    changes: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
-    for (key, folder), (before, after) in values.items():
-        if before != after:
-            changes[key, ", ".join(sorted(before)) or None, ", ".join(sorted(after)) or None].append(folder)
-    order = in_report_order(key for key, _, _ in changes)
-    return [
-        EnvironmentChange(key=key, old=before, new=after, folder=where[0] if len(where) == 1 else ".")
-        for (key, before, after), where in sorted(
-            changes.items(), key=lambda change: order.index(change[0][0])
-        )
-    ]
+            facts[row["key"]][side][names.steady(row["folder"])].add(row["value"] or "")
+    changes = []
+    for key in in_report_order(facts):
+        before, after = facts[key]
+        if before.keys() != after.keys() or len(after) == 1:
+            before, after = ({"": set().union(*by_folder.values())} for by_folder in (before, after))
+        folders = defaultdict(list)
+        for folder in (folder for folder in after if before[folder] != after[folder]):
+            folders[", ".join(sorted(before[folder])), ", ".join(sorted(after[folder]))].append(folder)
+        changes += [
+            EnvironmentChange(
+                key=key, old=was or None, new=now or None, folder=(len(where) == 1 and where[0]) or "."
+            )
+            for (was, now), where in folders.items()
+        ]
+    return changes

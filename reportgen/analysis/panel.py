@@ -9,7 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from reportgen.analysis.arrays import Flags, Floats, Ints, known_count, last_true, median, numbered, numbers
+from reportgen.analysis.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    fill,
+    known_count,
+    last_true,
+    median,
+    numbered,
+    numbers,
+    occurrence,
+)
 from reportgen.analysis.matching import Names
 from reportgen.analysis.series import Followed, Series, follow
 from reportgen.model.schema import Column, Judging, Table
@@ -187,7 +198,11 @@ def _table_panel(
     frame, followed = sighted
     table, judging = followed.table, JUDGED[followed.table.name]
     sighting = np.repeat(np.arange(len(followed.lengths)), followed.lengths)
-    point, series_of_point, sizes = _points(frame, judging, followed.series_of[sighting], settings)
+    # Names that never recur would otherwise fill the panel with points that have nothing to compare.
+    recurs = ((followed.sighting >= 0).sum(1) > 1)[followed.series_of]
+    point, series_of_point, sizes = _points(
+        frame, judging, followed.series_of[sighting], recurs[sighting], settings
+    )
     cell = point * layout.nights + followed.night[sighting]
     if layout.repeats > 1:
         repeat = occurrence(cell) % (1 if judging.adds_up_by else layout.repeats)
@@ -207,8 +222,10 @@ def _table_panel(
         value = np.where(value == 0, step / 2, value)
         has_number |= value > 0
         basis = followed.columns[column.basis].codes if column.basis else np.zeros_like(reference)
-        rows = np.flatnonzero((value > 0) & (matched & ~stale & (basis == basis[reference]))[sighting])
-        _fill(values[view].reshape(-1), cell[rows], value[rows], None if counts is None else counts[rows])
+        rows = np.flatnonzero(
+            (value > 0) & (recurs & matched & ~stale & (basis == basis[reference]))[sighting]
+        )
+        fill(values[view].reshape(-1), cell[rows], value[rows], None if counts is None else counts[rows])
         np.maximum.at(steps[view], point[rows], step[rows])
         signs[view] = Metric(column, "", 1).sign
 
@@ -238,7 +255,7 @@ def _reference_sightings(followed: Followed, nights: slice) -> Ints:
 
 
 def _points(
-    frame: pd.DataFrame, judging: Judging, series: Ints, settings: Settings
+    frame: pd.DataFrame, judging: Judging, series: Ints, wanted: Flags, settings: Settings
 ) -> tuple[Ints, Ints, Floats]:
     """Each row's point; then each point's series and size. Points are in order of series and size."""
     unknown = np.full(len(frame), np.nan)
@@ -246,7 +263,7 @@ def _points(
     shown = numbers(frame[judging.axis_shown]) if judging.axis_shown else unknown
     # Where only the shown size is known it places the point, apart from those whose axis is known.
     position = np.where(np.isnan(along), np.nan_to_num(shown) - 2.0**52, along)
-    point, firsts = numbered([series, pd.factorize(position)[0]])
+    point, firsts = numbered([series, pd.factorize(position * wanted)[0]])
     order = np.lexsort((position[firsts], series[firsts]))
     point = np.argsort(order)[point]
     preferred, other = (along, shown) if settings.sweeps.size == "message" else (shown, along)
@@ -255,33 +272,6 @@ def _points(
         known = ~np.isnan(candidate)
         sizes[point[known]] = candidate[known]
     return point, series[firsts][order], sizes
-
-
-def occurrence(cells: Ints) -> Ints:
-    """How many earlier entries equal each one."""
-    order = np.argsort(cells, kind="stable")
-    found = np.empty_like(cells)
-    found[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
-    return found
-
-
-def _fill(flat: Floats, cells: Ints, values: Floats, counts: Floats | None) -> None:
-    """Rows that share a cell give their median, or their mean by count if they add up."""
-    flat[cells] = values
-    clashes = flat[cells] != values
-    if not clashes.any():
-        return
-    clashing = np.zeros(len(flat), bool)
-    clashing[cells[clashes]] = True
-    rows = np.flatnonzero(clashing[cells])
-    rows = rows[np.lexsort((values[rows], cells[rows]))]
-    shared, starts, lengths = np.unique(cells[rows], return_index=True, return_counts=True)
-    ordered = values[rows]
-    if counts is None:
-        flat[shared] = (ordered[starts + (lengths - 1) // 2] + ordered[starts + lengths // 2]) / 2
-    else:
-        weights = np.maximum(counts[rows], 1e-9)
-        flat[shared] = np.add.reduceat(ordered * weights, starts) / np.add.reduceat(weights, starts)
 
 
 def _shares(sighted: Sighted, judging: Judging, sighting: Ints, reference: Ints) -> list[float | None]:

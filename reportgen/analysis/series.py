@@ -95,12 +95,15 @@ def follow(
 ) -> Followed:
     """`frame` has a `night` column and at least one row. `also` names more columns to keep per sighting."""
     night = frame["night"].to_numpy(np.int64)
-    every = {name: coded(frame[name]) for name in (*table.key, "folder", "source", *also)}
-    differs = night[1:] != night[:-1]
-    for codes, _ in every.values():
-        differs |= codes[1:] != codes[:-1]
-    starts = np.flatnonzero(np.append(True, differs))
-    columns = {name: Coded(codes[starts], values) for name, (codes, values) in every.items()}
+    stretches = {name: _stretches(frame[name]) for name in (*table.key, "folder", "source", *also)}
+    begins = np.diff(night, prepend=-1) != 0
+    for own_starts, _ in stretches.values():
+        begins[own_starts] = True
+    starts = np.flatnonzero(begins)
+    columns = {
+        name: Coded(codes[np.searchsorted(own_starts, starts, "right") - 1], values)
+        for name, (own_starts, (codes, values)) in stretches.items()
+    }
     night = night[starts]
 
     key_of, keys, place_of, places = _keys_and_places(table, columns, night, names)
@@ -119,6 +122,13 @@ def follow(
     return Followed(
         table, series, np.diff(starts, append=len(frame)), night, series_of, era, columns, sighting
     )
+
+
+def _stretches(column: "pd.Series[Any]") -> tuple[Ints, Coded]:
+    """Where a column's value changes, and to what. A year of a fleet is too much to keep row by row."""
+    codes, values = coded(column)
+    starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))
+    return starts, Coded(codes[starts], values)
 
 
 def _keys_and_places(

@@ -51,13 +51,14 @@ class Contrast:
         return int(scores.argmax())
 
     def change(self, view: int, points: Ints) -> tuple[float, int]:
-        """The median of new / old - 1, and the point that is nearest to it."""
+        """The median of new / old - 1, and the largest size whose own change is about that."""
         old, new = self.old[view, points], self.new[view, points]
         changes = new / old - 1
         quotable = np.minimum(old, new) >= _STEPS_TO_QUOTE * self.steps[view, points]
         keep = quotable if quotable.any() else ~np.isnan(changes)
         middle = float(np.median(changes[keep]))
-        return middle, int(points[keep][np.abs(changes[keep] - middle).argmin()])
+        distance = np.abs(changes[keep] - middle)
+        return middle, int(points[keep][distance <= max(distance.min(), 0.03 * abs(middle))][-1])
 
 
 class Contrasts:

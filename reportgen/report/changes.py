@@ -1,7 +1,7 @@
 """What a comparison or a nightly says, in words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from reportgen.analysis.comparison import Comparison
@@ -16,6 +16,7 @@ from reportgen.model.units import count_of
 SHEET = "Changes"
 
 _NAMES_QUOTED = 3
+_LINES_ALIKE = 3
 
 
 class Verdict(NamedTuple):
@@ -124,24 +125,33 @@ def _against(result: Judgement) -> str:
 def _folded(result: Judgement) -> Iterator[Item]:
     """Findings with one evident cause share a line, which stands where the worst of them would."""
     findings = [f for f in result.findings if standing(f) is not _MAY_HAVE_IMPROVED]
-    several_folders = len({curve.series.folder for curve in result.panel.curves}) > 1
-    lines = {finding.id: [finding] for finding in findings}
-    for cause in (_same_evidence, _same_night_or_folder):
-        groups: dict[Hashable, list[Finding]] = defaultdict(list)
-        for finding in findings:
-            if len(lines[finding.id]) == 1:
-                groups[standing(finding), finding.kind, finding.side, finding.since, cause(finding)].append(
-                    finding
-                )
-        for group in groups.values():
-            if cause is _same_evidence or len(group) > _NAMES_QUOTED:
-                lines.update(dict.fromkeys((finding.id for finding in group), group))
-    name_sides = isinstance(result, Comparison) and len(result.sides) > 2
-    for finding in findings:
-        if (group := lines[finding.id])[0] is finding:
-            text = finding.text if len(group) == 1 else _together(group, several_folders, name_sides)
-            label, tone, _ = standing(finding)
-            yield Item(tone, label, text + _background(finding, result), anchor_of(finding))
+    lines = _merged([[finding] for finding in findings], _same_evidence, least=2)
+    lines = _merged(lines, lambda finding: (finding.table, finding.folder), least=_LINES_ALIKE + 1)
+    lines = _merged(lines, lambda finding: finding.table, least=_LINES_ALIKE + 1)
+    places = Counter(
+        table for table, _ in {(c.series.table.name, c.series.folder) for c in result.panel.curves}
+    )
+    for line in lines:
+        first, (label, tone, _) = line[0], standing(line[0])
+        text = first.text
+        if len(line) > 1:
+            one_of_several = places[first.table] > 1 and {f.folder for f in line} == {first.folder} != {"."}
+            side = f"{first.side}: " if len(result.contrasts) > 1 else ""
+            text = side + _together(line, f" under {first.folder}" * one_of_several)
+        yield Item(tone, label, text + _background(first, result), anchor_of(first))
+
+
+def _merged(
+    lines: list[list[Finding]], cause: Callable[[Finding], Hashable], least: int
+) -> list[list[Finding]]:
+    """Joins lines of one standing, side and night, where at least so many have the same cause."""
+    alike = defaultdict(list)
+    for position, (first, *_) in enumerate(lines):
+        alike[standing(first), first.kind, first.side, first.since, cause(first)].append(position)
+    joined = [
+        group for same in alike.values() for group in ([same] if len(same) >= least else [[p] for p in same])
+    ]
+    return [[finding for position in group for finding in lines[position]] for group in sorted(joined)]
 
 
 def _same_evidence(finding: Finding) -> Hashable:
@@ -150,34 +160,30 @@ def _same_evidence(finding: Finding) -> Hashable:
     return finding.failure or finding.folder
 
 
-def _same_night_or_folder(finding: Finding) -> Hashable:
-    return finding.table, finding.folder if finding.metric else None
-
-
-def _together(group: Sequence[Finding], several_folders: bool, name_sides: bool) -> str:
-    first = group[0]
+def _together(line: Sequence[Finding], where: str) -> str:
+    first, count = line[0], f"{len(line):,}"
     if not first.metric:
-        ways = {f.text.rpartition(": ")[2] for f in group}
-        way = ways.pop().replace("fails", "fail") if len(ways) == 1 else "failed"
-        words = f"{len(group):,} new tests" if way == "new" else f"{len(group):,} tests {way}"
-    elif len({(f.metric, (f.change or 0) > 0) for f in group}) > 1:
-        words = f"{len(group):,} series {'worse' if first.kind == 'regression' else 'better'}"
-        return f"{words}{_where(group, several_folders)}, led by {first.text}"
-    else:
-        least, *_, most = map(signed_words, sorted((f.change or 0 for f in group), key=abs))
-        amount = least if least == most else f"{least} to {most.partition(' ')[2]}"
-        sizes = f" {first.sizes}" if first.sizes and len({f.sizes for f in group}) == 1 else ""
-        words = f"{TABLES[first.table][first.metric].title} {amount}{sizes} in {len(group):,} series"
-        words += ", now recovered" if first.state == "recovered" else ""
-    more = f"; and {len(group) - _NAMES_QUOTED:,} more" if len(group) > _NAMES_QUOTED else ""
-    names = "; ".join(finding.name for finding in group[:_NAMES_QUOTED])
-    side = f"{first.side}: " if name_sides else ""
-    return f"{side}{words}{_where(group, several_folders)}: {names}{more}"
+        ways = {finding.text.rpartition(": ")[2].replace("fails", "fail") for finding in line}
+        way = ways.pop() if len(ways) == 1 else "failed" if first.kind == "failed" else "changed"
+        what = "new tests" if way == "new" else f"tests {way}"
+        return f"{count} {what}{where}: {_some([finding.name for finding in line], '; ')}"
+    if len({finding.metric for finding in line}) > 1:
+        way = "worse" if first.kind == "regression" else "better"
+        return f"{count} series {way}{where}, led by {first.text.removeprefix(f'{first.side}: ')}"
+    least, *_, most = map(signed_words, sorted((finding.change or 0 for finding in line), key=abs))
+    amount = least if least == most else f"{least} to {most.partition(' ')[2]}"
+    sizes = f" {first.sizes}" if first.sizes and len({finding.sizes for finding in line}) == 1 else ""
+    subjects = _some(list(dict.fromkeys(finding.name.partition(",")[0] for finding in line)), ", ")
+    metric, ending = (
+        TABLES[first.table][first.metric].title.lower(),
+        ", now recovered" * (first.state == "recovered"),
+    )
+    return f"{subjects} ({count} series{where}): {metric} {amount}{sizes}{ending}"
 
 
-def _where(group: Sequence[Finding], several_folders: bool) -> str:
-    folders = {finding.folder for finding in group}
-    return f" under {group[0].folder}" if several_folders and len(folders) == 1 and folders != {"."} else ""
+def _some(names: Sequence[str], separator: str) -> str:
+    more = f" and {len(names) - _NAMES_QUOTED:,} more" if len(names) > _NAMES_QUOTED else ""
+    return separator.join(names[:_NAMES_QUOTED]) + more
 
 
 def _background(finding: Finding, result: Judgement) -> str:

@@ -93,7 +93,12 @@ def latest(trend: Trend) -> float:
 def environment_log(history: History) -> tuple[list[tuple[str, EnvironmentChange]], list[str]]:
     """Each recent change with its date, newest first, apart from the facts that change most nights."""
     nights = range(max(len(history.nights) - NIGHTS_SHOWN, 1), len(history.nights))
-    changes = [(night, change) for night in reversed(nights) for change in history.environment_on(night)]
+    changes = [
+        (night, change)
+        for night in reversed(nights)
+        for change in history.environment_on(night)
+        if change.old and change.new
+    ]
     often = Counter(key for _, key in {(night, change.key) for night, change in changes})
     restless = {key for key, count in often.items() if count > max(len(nights) / 2, 3)}
     kept = [
@@ -105,5 +110,5 @@ def environment_log(history: History) -> tuple[list[tuple[str, EnvironmentChange
 def change_in_words(change: EnvironmentChange) -> str:
     """'ROCm: 6.4.1 → 7.0.0'."""
     where = f" in {change.folder}" if change.folder != "." else ""
-    old, new = (fitted(value or "not captured", 120) for value in (change.old, change.new))
+    old, new = (fitted(value or "", 120) for value in (change.old, change.new))
     return f"{fact_title(change.key)}{where}: {old} → {new}"

@@ -7,6 +7,7 @@ import numpy as np
 
 from reportgen.analysis.comparison import Comparison
 from reportgen.analysis.judgement import Judgement
+from reportgen.model.environment import fact_title
 from reportgen.model.findings import Finding
 from reportgen.model.schema import Column, Row, real, share, text, whole
 from reportgen.model.units import size_label
@@ -116,11 +117,16 @@ def _write_environment(sheet: Sheet, result: Judgement) -> None:
     sheet.heading(
         "Differences in the environment" if is_comparison else "Changes in the environment since last night"
     )
-    for change in changes[:_MAX_FACTS]:
-        side = f"{change.side}: " if len(result.contrasts) > 1 else ""
-        sheet.prose(side + change_in_words(change))
-    if len(changes) > _MAX_FACTS:
-        sheet.remark(f"And {len(changes) - _MAX_FACTS:,} more.")
+    known = [change for change in changes if change.old and change.new]
+    for change in known[:_MAX_FACTS]:
+        sheet.prose((f"{change.side}: " if len(result.contrasts) > 1 else "") + change_in_words(change))
+    if len(known) > _MAX_FACTS:
+        sheet.remark(f"And {len(known) - _MAX_FACTS:,} more.")
+    if halves := [fact_title(change.key) for change in changes if not (change.old and change.new)]:
+        facts = fitted(", ".join(dict.fromkeys(halves)), 600)
+        sheet.remark(
+            f"Captured {'on only one side' if is_comparison else 'on only one of the nights'}: {facts}."
+        )
     if not changes:
         sheet.remark("None among the facts that were captured.")
 

@@ -46,8 +46,8 @@ def write(book: Book, history: History) -> None:
             else ""
         )
         sheet.remark(
-            "Up is faster. A line is the mean over its finding's sizes, or else over all sizes, "
-            f"and is scaled to run from its own lowest to its highest.{cut}"
+            "Up is faster. Each night is the mean over the finding's sizes, or else over all sizes. "
+            f"Rows have their own scales: see Lowest and Highest.{cut}"
         )
         rows = [
             {

@@ -148,6 +148,17 @@ def test_each_finding_names_its_side():
     ]
 
 
+def test_facts_are_compared_by_folder_only_where_the_folders_are_the_same():
+    def changes(old, new):
+        sides = (
+            run(sweep(), *(fact("rocm", v, folder) for folder, v in facts.items())) for facts in (old, new)
+        )
+        return [(c.folder, c.old, c.new) for c in compared(*sides).environment_changes]
+
+    assert changes({"a": "6", "b": "7"}, {"a": "7", "b": "7"}) == [("a", "6", "7")]
+    assert changes({"node1": "6", "node2": "6"}, {"node2": "6", "node3": "6"}) == []
+
+
 def test_the_three_scores():
     rows = [
         ("sweeps", row | {"bandwidth_gbs": gbs, "bandwidth_unit": "GB/s"})

@@ -116,9 +116,15 @@ def test_a_failure_is_news_until_accepted_and_again_after_it_has_passed():
 
 
 def test_a_tool_that_records_only_failures_recovers_by_saying_nothing():
-    lab = Lab().quiet(2, gemm(1, 5), attempt("1 x 2 x 3", suite="hipblaslt"))
+    lab = Lab().quiet(2, gemm(1, 5), attempt("1 x 2 x 3", suite="hipblaslt", ranks=None))
     assert states(lab.night(gemm(1, 5))) == [("1 x 2 x 3", "failed", "recovered")]
     assert not lab.night(gemm(1, 5)).findings
+
+
+def test_a_sweep_that_never_passed_and_then_vanished_has_not_recovered():
+    assert states(Lab().quiet(2, gemm(1, 5), attempt()).night(gemm(1, 5))) == [
+        ("put", "missing", "confirmed")
+    ]
 
 
 def test_a_missing_test_stays_until_it_returns_or_is_accepted():
@@ -154,7 +160,7 @@ def test_findings_with_one_cause_share_a_line():
     verdict = verdict_of(lab.quiet(2, *night).judge())
     assert verdict.headline == "5 regressions, 3 failed tests"
     slower, crashed = (item.text for item in verdict.attention)
-    assert slower.startswith("Bandwidth down 50% from 2 B to 8 MiB in 5 series: op0")
+    assert slower.startswith("op0, op1, op2 and 2 more (5 series): bandwidth down 50% from 2 B to 8 MiB")
     assert slower.endswith("Since 2026-03-05, when this changed: ROCm 6.4 to 7.0")
     assert crashed.startswith("3 tests crashed: op5")
 
