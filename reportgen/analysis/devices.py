@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from reportgen.model.devices import Catalogue, Clues, Device, Identity
 from reportgen.model.environment import Facts
+from reportgen.model.frames import cells_of, rows_of
+from reportgen.model.run import Run
 from reportgen.model.schema import Row
 
 _GENERIC_NAME = re.compile(r"AMD Radeon Graphics|gfx\w+(?::.*)?|AMD|NVIDIA|GPU|unknown", re.IGNORECASE)
@@ -13,8 +15,13 @@ _GENERIC_NAME = re.compile(r"AMD Radeon Graphics|gfx\w+(?::.*)?|AMD|NVIDIA|GPU|u
 class DeviceFinder:
     """In order: the name in the result's own file, `--device`, then the environment of its folder."""
 
-    def __init__(self, catalogue: Catalogue, facts: Facts, default: Device | None) -> None:
-        self._catalogue, self._facts, self._default = catalogue, facts, default
+    def __init__(self, catalogue: Catalogue, run: Run, default: Device | None) -> None:
+        self._catalogue, self._default = catalogue, default
+        facts = rows_of(run.environment)
+        self._facts = Facts(facts)
+        # A roofline log speaks for itself only: the one beside it may be of another GPU, or of a CPU.
+        own = {source for table in (run.kernels, run.ceilings) for source in cells_of(table["source"])}
+        self._surroundings = Facts(fact for fact in facts if fact["source"] not in own)
         self._found: dict[tuple[object, ...], tuple[str | None, Identity]] = {}
 
     def find(self, row: Row) -> tuple[str | None, Identity]:
@@ -27,7 +34,7 @@ class DeviceFinder:
     def _find(
         self, name: str | None, kind: str | None, source: str, folder: str
     ) -> tuple[str | None, Identity]:
-        own, around = self._facts.of_file(source), self._facts.of_folder(folder)
+        own, around = self._facts.of_file(source), self._surroundings.of_folder(folder)
         if kind == "cpu":
             # A Mac's CPU has the same name as its GPU.
             device = self._catalogue.identify(Clues(name)).device

@@ -65,7 +65,7 @@ def ceiling_title(ceiling: Row) -> str:
 
 def gemm_point(gemm: Row) -> Row | None:
     """A timed GEMM as a roofline point."""
-    if not (gemm["tflops"] and gemm["flops"] and gemm["bytes"]):
+    if gemm["outcome"] == "failed" or not (gemm["tflops"] and gemm["flops"] and gemm["bytes"]):
         return None
     return {
         **gemm,
@@ -81,7 +81,7 @@ def with_roofs(
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The three tables with devices named, roofs filled in and the catalogue's ceilings added."""
     kernel_rows, ceiling_rows = rows_of(kernels), rows_of(ceilings)
-    needed = ("device", "source", "folder", "precision", "tflops", "flops", "bytes")
+    needed = ("device", "source", "folder", "precision", "outcome", "tflops", "flops", "bytes")
     gemm_rows = rows_of(gemms, needed)
     # A ceiling takes its device's type from the points that were measured with it.
     kinds = {(row["source"], row["device"]): row["device_type"] for row in kernel_rows}
@@ -97,7 +97,8 @@ def with_roofs(
     ceiling_rows += [row for rows in listed.values() for row in rows]
     roofs = Roofs(ceiling_rows)
     for row in kernel_rows:
-        if row["intensity"] and row["gflops"]:
+        # A model's points come with the roofs that it worked from.
+        if row["intensity"] and row["gflops"] and row["origin"] != "model":
             row.update(_placed(row, roofs.over(row)))
     for row in gemm_rows:
         if (point := gemm_point(row)) and (roof := roof_over(point, roofs.over(point))):
@@ -167,7 +168,7 @@ def _placed(point: Row, ceilings: Sequence[Row]) -> Row:
         "spec_fraction": on_paper and point["gflops"] / on_paper.gflops,
         "bound": roof.bound,
         "roof": ceiling_title(roof.ceiling),
-        "flag": _joined(flag if point["origin"] != "model" else None, point["flag"]),
+        "flag": _joined(flag, point["flag"]),
         "note": _joined(point["note"], roof.remark),
     }
 

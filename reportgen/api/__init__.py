@@ -1,0 +1,1 @@
+"""One function per command. Each loads settings, calls the layers below and returns what happened."""

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from reportgen.delivery.files import write_file
 from reportgen.model.bundled import bundled
 from reportgen.model.devices import Catalogue, Device
 from reportgen.model.errors import ReportgenError, nearest
@@ -56,6 +57,19 @@ def load_catalogue(settings: Settings) -> Catalogue:
     devices = {id: _device(id, listed.get(id, nothing), settings.devices.get(id, nothing)) for id in ids}
     named = ((id, name) for id, own in settings.devices.items() for name in (own.name, *(own.aliases or ())))
     return Catalogue(devices, {name: id for id, name in named if name})
+
+
+def devices(settings: Settings | None = None) -> list[Device]:
+    """The device catalogue, with the config's additions."""
+    return list(load_catalogue(settings or load_settings()).devices.values())
+
+
+def init(path: str | Path = CONFIG_NAME) -> Path:
+    """Writes a config in which every setting is explained and none is changed."""
+    if os.path.lexists(path):
+        raise ReportgenError(f"{path} exists already; edit it, or name another file")
+    write_file(Path(path), (bundled("configs") / CONFIG_NAME).read_bytes())
+    return Path(path)
 
 
 def _device(id: str, listed: DeviceSettings, own: DeviceSettings) -> Device:

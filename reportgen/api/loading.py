@@ -11,7 +11,6 @@ from reportgen.analysis.roofline import with_roofs
 from reportgen.analysis.tuning import with_tuning
 from reportgen.api.config import load_catalogue, load_settings
 from reportgen.ingest.read import read_run
-from reportgen.model.environment import Facts
 from reportgen.model.errors import ReportgenError
 from reportgen.model.frames import rows_of
 from reportgen.model.markers import OWN_OUTPUT
@@ -49,7 +48,7 @@ def inspect(paths: Paths, settings: Settings | None = None, *, digests: bool = F
     tables["environment"] = with_typed_facts(run.environment, run.folders, settings)
     if len(run.kernels) or len(run.gemms) or len(run.ceilings):
         catalogue = catalogue or load_catalogue(settings)
-        finder = DeviceFinder(catalogue, Facts(rows_of(tables["environment"])), default)
+        finder = DeviceFinder(catalogue, replace(run, tables=tables), default)
         kernels, gemms, ceilings = with_roofs(run.kernels, with_tuning(run.gemms), run.ceilings, finder)
         tables |= {"kernels": kernels, "gemms": gemms, "ceilings": ceilings}
         if targets:
@@ -71,14 +70,14 @@ def load(paths: Paths, settings: Settings | None = None, *, digests: bool = Fals
     return run
 
 
-def nothing_found(run: Run, paths: list[Path]) -> str:
+def nothing_found(run: Run, paths: list[Path], hint: bool = True) -> str:
     where = " ".join(map(str, paths))
     files = rows_of(run.files)
     telling = [row for row in files if row["status"] == "failed"] or (files if len(files) == 1 else [])
     if telling and telling[0]["message"]:
         return f"no benchmark results in {where}: {telling[0]['source']}: {telling[0]['message']}"
     seen = count_of(len(files), "file")
-    return f"no benchmark results in {where} ({seen}); `reportgen inspect {where}` says why"
+    return f"no benchmark results in {where} ({seen})" + f"; `reportgen inspect {where}` says why" * hint
 
 
 def refuse_to_overwrite_input(output: Path, run: Run) -> None:

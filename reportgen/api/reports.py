@@ -17,9 +17,10 @@ DEFAULT_OUTPUT = "report.xlsx"
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    path: Path
+    path: Path | None
+    """Where the workbook is; None if none was written."""
     summary: Summary
-    run: Run
+    runs: tuple[Run, ...]
     regressed: bool = False
     """Whether `--fail-on-regression` would trip."""
 
@@ -32,4 +33,4 @@ def build(paths: Paths, output: str | Path = DEFAULT_OUTPUT, settings: Settings 
     contents = contents_of(run, settings)
     summary = summarise(contents)
     write_file(output, workbook_of(contents, summary))
-    return Report(output, summary, run)
+    return Report(output, summary, (run,))

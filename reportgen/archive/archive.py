@@ -87,11 +87,6 @@ class Archive:
         """Where the workbook of this run is, or will be."""
         return self._folder(identity) / parts.WORKBOOK
 
-    def refuse_output(self, path: Path) -> None:
-        """A run never changes, so nothing may be written among them."""
-        if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.path / layout.RUNS)):
-            raise ReportgenError(f"{path} is inside the archive's runs; choose another output with -o")
-
     def store(self, run: Run, workbook: bytes, summary: Summary) -> tuple[Stored, bool]:
         """Returns the run as the archive has it, and whether this call put it there."""
         identity = run_id(run)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from reportgen.model.errors import ReportgenError
+from reportgen.model.markers import ARCHIVE_MARKER
 
 
 @contextmanager
@@ -17,6 +18,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise ReportgenError(f"cannot write {path}: it is not a regular file; choose another name")
+    refuse_inside_archive(path)
     draft = target.with_name(f".reportgen-{secrets.token_hex(6)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -32,6 +34,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def refuse_inside_archive(path: Path) -> None:
+    """An archived run never changes."""
+    for folder in Path(os.path.realpath(path)).parents:
+        if folder.name in ("runs", "events") and os.path.exists(folder.with_name(ARCHIVE_MARKER)):
+            raise ReportgenError(f"cannot write {path}: it is inside an archive; choose another place")
 
 
 def write_file(path: Path, content: bytes) -> None:

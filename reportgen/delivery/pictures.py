@@ -34,7 +34,7 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "reportgen",
 }
-_MARKERS = "os^DvPX*"
+_MARKERS = "os^DXP*v"
 _LABEL_PLACES = {
     "right": ((7, 0), "left", "center"),
     "left": ((-12, 2), "right", "center"),
@@ -93,11 +93,16 @@ def _figure(chart: Chart) -> Figure:
     listed = [
         (artist, series.name) for artist, series in zip(drawn, chart.series, strict=True) if series.in_legend
     ]
+    widest = max((len(name) for _, name in listed), default=0)
     if len(listed) > (chart.kind in ("bar", "column")):
         # matplotlib would leave out a name that starts with an underscore.
         names = [f" {name}" for _, name in listed]
         figure.legend(
-            [artist for artist, _ in listed], names, loc="outside lower center", ncols=4, frameon=False
+            [artist for artist, _ in listed],
+            names,
+            loc="outside lower center",
+            ncols=min(4, 130 // (widest + 8) or 1),
+            frameon=False,
         )
     return figure
 

@@ -32,7 +32,11 @@ _NOT_RESULTS = re.compile(
     re.IGNORECASE,
 )
 _WHAT_IT_IS = {"document": "a document", "script": "a script or source file", "backup": "a backup copy"}
-_EXPORT_STARTS = tuple(",".join(list(table.by_name)[:4]) + "," for table in TABLES.values())
+_EXPORT_STARTS = (
+    *(",".join(list(table.by_name)[:4]) + "," for table in TABLES.values()),
+    *(f'[\n{{"{table.columns[0].name}":' for table in TABLES.values()),
+    "[\n]\n",
+)
 
 
 class Claimed(NamedTuple):

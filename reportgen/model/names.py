@@ -24,8 +24,13 @@ def configuration(row: Row) -> str:
 
 def sweep_name(row: Row) -> str:
     """'wgput, 2 ranks, 1 x 64', and whatever else tells the test apart."""
-    parts = (row.get("op"), configuration(row), row.get("dtype"), row.get("placement"))
-    name = ", ".join(part for part in parts if part) or suite_title(row.get("suite"))
+    op = row.get("op") or suite_title(row.get("suite"))
+    # The usual backend, reduction and root go without saying.
+    unusual = [row[name] for name in ("backend", "redop") if row.get(name) not in (None, "ipc", "sum")]
+    root = f"root {row['root']}" if row.get("root") else None
+    name = ", ".join(
+        filter(None, [op, configuration(row), row.get("dtype"), *unusual, root, row.get("placement")])
+    )
     return f"{name} ({row['label']})" if row.get("label") and row["label"] != row.get("op") else name
 
 
@@ -64,4 +69,5 @@ def ceiling_name(row: Row) -> str:
 
 def cpu_model_name(row: Row) -> str:
     size = f", {row['defines']}" if row.get("defines") else ""
-    return f"{row['kernel']}{size} ({row['model']}, {row['machine']})"
+    cores = f", {row['cores']} cores" if (row.get("cores") or 1) > 1 else ""
+    return f"{row['kernel']}{size}{cores} ({row['model']}, {row['machine']})"

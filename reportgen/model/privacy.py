@@ -8,7 +8,7 @@ _ALLOWED_VARIABLE = re.compile(r"(?:ROCSHMEM|NCCL|RCCL|UCX|HSA|HIP|HIPBLASLT)_[A
 _PRIVATE = r"token|secret|passw(?:or)?d|passphrase|credential|api[-_ ]?key|[-_]key\b|auth|jwt|cookie"
 _PRIVATE_NAME = re.compile(rf"{_PRIVATE}|serial|guid|uuid|unique[-_ ]?id|_pass\b|_pwd?\b", re.IGNORECASE)
 _VALUE = r"""(?:"[^"]*"?|'[^']*'?|\S+)"""
-_ASSIGNMENT = re.compile(rf"""(?<![\w-])(?P<quote>["']?)(?P<name>[A-Za-z_]\w{{2,99}})={_VALUE}""")
+_ASSIGNMENT = re.compile(rf"""(?<![\w-])(?P<quote>["']?)(?P<name>[A-Za-z_]\w{{0,99}})={_VALUE}""")
 _LABELLED = re.compile(
     r"(?P<name>(?<![\w-])--?[\w-]{1,60}(?=[ =])"
     r"""|\b[\w-]{1,60}(?: (?:number|id|key))?["']?(?=\s?[:=]))"""
@@ -20,7 +20,10 @@ _TOKEN = re.compile(
     r"\b(?:(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|AKIA|eyJ)[\w.-]{10,}"
     r"|(?<=Bearer )\S+|GPU-[0-9a-f-]{16,})"
 )
-_HOME = re.compile(r"(?:(?:/[\w.-]+){0,3}/(?:home\d*|homes|[Uu]sers)/|[A-Z]:\\Users\\)[^/\\\s:'\"]+|/root\b")
+_HOME = re.compile(
+    r"(?<![\w./-])(?:/root\b|(?:(?:/[\w.-]+){0,3}/(?:home\d*|homes|[Uu]sers)/|[A-Z]:\\Users\\)[^/\\\s:'\"]+)"
+    r"|/home/[^/\s:'\"]+"
+)
 
 
 def is_shareable(variable: str) -> bool:
@@ -52,4 +55,6 @@ def redact(text: str) -> str:
 
 
 def _hide_variable(match: re.Match[str]) -> str:
-    return match[0] if is_shareable(match["name"]) else f"{match['quote']}{match['name']}={HIDDEN}"
+    name = match["name"]
+    is_a_count = len(name) <= 2 and match[0].partition("=")[2].isdecimal()
+    return match[0] if is_a_count or is_shareable(name) else f"{match['quote']}{name}={HIDDEN}"

@@ -1,6 +1,6 @@
 """What a report says, in brief. `--json` prints it, the workbook carries it and the mail is made from it."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -28,6 +28,13 @@ class Item(Struct, frozen=True):
     text: str
     anchor: str = ""
     """The name that a sheet gave to the cells that show it."""
+
+
+class Verdict(NamedTuple):
+    headline: str
+    sentence: str
+    tone: Tone
+    attention: tuple[Item, ...]
 
 
 class Summary(Struct, frozen=True, kw_only=True):

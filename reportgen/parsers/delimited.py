@@ -117,13 +117,16 @@ class CsvTable:
                 closing = next((i for i, (_, later) in enumerate(ahead) if later.count('"') % 2), -1)
                 line += "".join(later for _, later in ahead[: closing + 1])
                 put_back = ahead[closing + 1 :][::-1]
+                if not line.endswith("\n") and line.count('"') % 2:
+                    # Cut off inside its quotes, the last cell must not pass for a number.
+                    line = line[: line.rfind('"')] + '"cut off"'
             cells = (
                 split_cells(line, self._delimiter)
                 if '"' in line
                 else line.rstrip("\n").split(self._delimiter)
             )
             first = cells[0].strip() if cells else "?"
-            if first.startswith("#") or not (first or any(cell.strip() for cell in cells)):
+            if first.startswith(("#", "```")) or not (first or any(cell.strip() for cell in cells)):
                 continue
             if not first[:1].isdigit() and column_key(first) == first_key and self._is_header(cells):
                 continue
@@ -140,7 +143,6 @@ class CsvTable:
         rows = islice(self._rows(), _ROWS_SAMPLED)
         votes = 0
         for cell in map(str.strip, islice(chain.from_iterable(cells for _, cells, _ in rows), 50_000)):
-            cell = cell.rstrip("%")
             votes += bool(_WITH_POINT.fullmatch(cell)) - bool(_WITH_COMMA.fullmatch(cell))
         if votes:
             return "." if votes > 0 else ","

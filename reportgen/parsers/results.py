@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from reportgen.model.errors import LimitError
 from reportgen.model.frames import Block
-from reportgen.model.privacy import is_private, redact
+from reportgen.model.privacy import is_private, redact, without_homes
 from reportgen.model.schema import Table
 from reportgen.model.tables import ENVIRONMENT, TESTS
 from reportgen.parsers.contract import Damage, InputFile
@@ -68,7 +68,9 @@ class Results:
         varying: Mapping[str, Sequence[Any]],
     ) -> None:
         """Many rows at once: the values that they share, and a list for each column that varies."""
-        self._store(table, file, lines, shared, varying)
+        # A compiler puts the source file's path in a lambda's name.
+        public = {name: without_homes(v) if isinstance(v, str) else v for name, v in shared.items()}
+        self._store(table, file, lines, public, varying)
         self.accounts[file.source].rows += len(lines)
 
     def test(

@@ -9,7 +9,7 @@ from reportgen.analysis.history import History
 from reportgen.analysis.judgement import NOT_COMPARED, Judgement
 from reportgen.analysis.wording import signed_words
 from reportgen.model.findings import Finding
-from reportgen.model.summary import Item, Tone
+from reportgen.model.summary import Figure, Item, Tone, Verdict
 from reportgen.model.tables import TABLES
 from reportgen.model.units import count_of
 
@@ -17,13 +17,6 @@ SHEET = "Changes"
 
 _NAMES_QUOTED = 3
 _LINES_ALIKE = 3
-
-
-class Verdict(NamedTuple):
-    headline: str
-    sentence: str
-    tone: Tone
-    attention: tuple[Item, ...]
 
 
 class Standing(NamedTuple):
@@ -84,6 +77,20 @@ def verdict_of(result: Judgement) -> Verdict:
     if not tones and (result.counts.get("nights") == 1 or (failing and not caveat)):
         tone = "neutral"
     return Verdict(_capital(headline), _capital(sentence + coverage(result)), tone, tuple(_folded(result)))
+
+
+def comparison_figures(result: Comparison) -> tuple[Figure, ...]:
+    counts = result.counts
+    figures = [Figure("Series compared", f"{counts['compared']:,}", f"of {counts['series']:,}")]
+    for kind in ("regression", "improvement"):
+        found = [finding for finding in result.findings if finding.kind == kind]
+        figures.append(Figure(f"{kind.capitalize()}s", f"{len(found):,}", sheet=SHEET))
+        if kind == "regression" and found:
+            metric = TABLES[found[0].table][found[0].metric or ""].title.lower()
+            figures.append(
+                Figure(f"Worst change, in {metric}", f"{found[0].change:+.0%}", found[0].name, SHEET)
+            )
+    return tuple(figures)
 
 
 def coverage(result: Judgement) -> str:

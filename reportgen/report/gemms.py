@@ -91,7 +91,9 @@ def gemm_figures(views: Sequence[WorkloadView]) -> Iterator[Figure]:
             detail = f"{view.title}: {count_of(totals.problems, 'problem')}"
             yield Figure("GEMM calls", f"{totals.calls:,}", detail, SHEET)
         elif best := max(
-            (row for row in view.rows if row["tflops"]), key=lambda row: row["tflops"], default=None
+            (row for row in view.rows if row["tflops"] and row["outcome"] != "failed"),
+            key=lambda row: row["tflops"],
+            default=None,
         ):
             detail = f"{view.title}: {gemm_shape(best)}"
             yield Figure("Best GEMM rate", f"{figure(best['tflops'])} TFLOP/s", detail, SHEET)

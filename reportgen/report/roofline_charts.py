@@ -1,7 +1,6 @@
 """Roofline charts: log-log, with each roof labelled and as many points as can be read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import log10
 
 from reportgen.analysis.roofline import roof_over, same_level
@@ -13,9 +12,11 @@ from reportgen.report.roofline import Panel
 
 _ROOF = "#3E4C59"
 _X_TITLE, _Y_TITLE = "Arithmetic intensity (FLOP/B)", "Performance (GFLOP/s)"
-_LABEL_HEIGHT = 0.055
+_LABEL_HEIGHT = 0.05
 """As a share of the plot's."""
 _MAX_LABELS = 12
+_MAX_DEVICES = 5
+_OTHERS = "others"
 
 
 def panel_chart(panel: Panel) -> Chart | None:
@@ -42,43 +43,65 @@ def panel_chart(panel: Panel) -> Chart | None:
         )
         for index, (name, rows) in enumerate(groups.items())
     ]
-    return Chart("scatter", panel.title, x, y, [*roofs, *series], regions=_regions(slopes, peaks, x))
+    return Chart(
+        "scatter", panel.title, x, y, [*roofs, *series], regions=_regions([_ridge(slopes, peaks)], x)
+    )
 
 
-def overlay_chart(panels: Sequence[Panel]) -> Chart | None:
-    """Several devices at one precision: the one that most of them have."""
+def overlay_charts(panels: Sequence[Panel]) -> list[Chart]:
+    """Devices together, for each precision that several of them ran; failing that, whatever each ran."""
     by_precision: dict[str | None, dict[str, Panel]] = {}
+    by_device: dict[str, Panel] = {}
     for panel in panels:
         if panel.measured and not panel.is_gemms:
             by_precision.setdefault(panel.precision, {}).setdefault(panel.device, panel)
-    precision, by_device = max(by_precision.items(), key=lambda item: len(item[1]), default=(None, {}))
-    if len(by_device) < 2:
-        return None
-    shown = list(by_device.values())[: MAX_SERIES // 2]
+            by_device.setdefault(panel.device, panel)
+    shared = [group for group in by_precision.values() if len(group) > 1] or [by_device] * (
+        len(by_device) > 1
+    )
+    return [_overlay(list(group.values())) for group in sorted(shared, key=len, reverse=True)]
+
+
+def _overlay(devices: list[Panel]) -> Chart:
+    """Colour tells the devices apart, and shape the kernels. Roofs lie close, so the legend labels them."""
+    shown = devices[:_MAX_DEVICES]
     roofs = [_roof_in_use(panel) for panel in shown]
     points = [point for panel in shown for point in panel.measured]
     x, y = _axes(points, [c for slopes, _ in roofs for c in slopes], [c for _, peaks in roofs for c in peaks])
-    space = _LabelSpace(x, y)
-    series = [
-        replace(roof, colour=colour)
-        for colour, (slopes, peaks) in zip(PALETTE, roofs, strict=False)
-        for roof in _roof_series(slopes, peaks, x, y, space, with_ridge=False)
-    ]
-    kernels = list(_largest_groups(points, "kernel"))
-    for colour, panel in zip(PALETTE, shown, strict=False):
-        for index, (kernel, rows) in enumerate(_largest_groups(panel.measured, "kernel", kernels).items()):
-            labels = [space.claim(p["intensity"], p["gflops"], _label(p, with_name=True)) for p in rows]
+    space, kernels = _LabelSpace(x, y), list(_largest_groups(points, "kernel"))
+    lines: list[Series] = []
+    marks: list[Series] = []
+    for colour, panel, (slopes, peaks) in zip(PALETTE, shown, roofs, strict=False):
+        name = f"{fitted(panel.device, 30)}: {', '.join(map(peak_of, slopes + peaks)) or 'no roof'}"
+        corners = _corners(slopes, peaks, x, y) or [
+            (panel.measured[0]["intensity"], panel.measured[0]["gflops"])
+        ]
+        lines.append(Series(name, [at[1] for at in corners], [at[0] for at in corners], colour=colour))
+        for kernel, rows in _largest_groups(panel.measured, "kernel", kernels).items():
+            labels = [space.claim(p["intensity"], p["gflops"], _label(p, kernel == _OTHERS)) for p in rows]
             xs, ys = [p["intensity"] for p in rows], [p["gflops"] for p in rows]
-            marker = kernels.index(kernel)
-            series.append(
-                Series(
-                    fitted(panel.device, 30), ys, xs, "points", colour, labels, "right", marker, index == 0
-                )
-            )
-    count = f"{len(shown)} of {len(by_device)}" if len(shown) < len(by_device) else len(shown)
+            name, marker = short_kernel(kernel, 30), kernels.index(kernel)
+            is_first = marker not in {mark.marker for mark in marks}
+            marks.append(Series(name, ys, xs, "points", colour, labels, "right", marker, is_first))
+    count = f"{len(shown)} of {len(devices)}" if len(shown) < len(devices) else len(shown)
+    precisions = "/".join(dict.fromkeys(panel.precision.upper() for panel in shown if panel.precision))
+    title = ", ".join(filter(None, [f"{count} devices together", precisions]))
     return Chart(
-        "scatter", f"{count} devices together" + (f", {precision.upper()}" if precision else ""), x, y, series
+        "scatter", title, x, y, lines + marks, regions=_regions([_ridge(*roof) for roof in roofs], x)
     )
+
+
+def _corners(slopes: list[Row], peaks: list[Row], x: Axis, y: Axis) -> list[tuple[float, float]]:
+    """One device's roof, from the chart's left or bottom edge to its right or top."""
+    if not slopes:
+        return []
+    slope, peak, right = slopes[0]["value"], peaks[0]["value"] if peaks else y.maximum or 1, x.maximum or 1
+    start, ridge = max(x.minimum or 1, (y.minimum or 1) / slope), min(right, peak / slope)
+    return [(start, slope * start), (ridge, slope * ridge)] + [(right, peak)] * bool(peaks)
+
+
+def peak_of(ceiling: Row) -> str:
+    return flop_rate(ceiling["value"]) if ceiling["kind"] == "compute" else f"{figure(ceiling['value'])} GB/s"
 
 
 def _drawn_ceilings(panel: Panel) -> tuple[list[Row], list[Row]]:
@@ -123,7 +146,7 @@ def _axes(points: Sequence[Row], slopes: list[Row], peaks: list[Row]) -> tuple[A
 
 
 def _roof_series(
-    slopes: list[Row], peaks: list[Row], x: Axis, y: Axis, space: "_LabelSpace", with_ridge: bool = True
+    slopes: list[Row], peaks: list[Row], x: Axis, y: Axis, space: "_LabelSpace"
 ) -> Iterator[Series]:
     """Roofs that a measured one stands in for are dashed."""
     left, right, bottom, top = x.minimum or 1, x.maximum or 1, y.minimum or 1, y.maximum or 1
@@ -143,16 +166,16 @@ def _roof_series(
 
     for peak in sorted(peaks, key=lambda peak: -peak["value"]):
         start = max(left, peak["value"] / steepest) if steepest else left
-        label = f"{peak['name']} {flop_rate(peak['value'])}"
+        label = f"{peak['name']} {peak_of(peak)}"
         middle = max(start, right / (right / left) ** (len(label) * 0.0062 + 0.06 * bool(measured)))
         yield line(peak, [start, middle, right], [peak["value"]] * 3, label, "above")
     for index, slope in enumerate(sorted(slopes, key=lambda slope: -slope["value"])):
         start, end = max(left, bottom / slope["value"]), min(right, highest / slope["value"])
         if start < end:
             xs = [start, start * (end / start) ** (0.8 - 0.13 * (index % 5)), end]
-            label = f"{slope['name']} {figure(slope['value'])} GB/s"
+            label = f"{slope['name']} {peak_of(slope)}"
             yield line(slope, xs, [slope["value"] * at for at in xs], label, "left")
-    if with_ridge and (ridge := _ridge(slopes, peaks)):
+    if ridge := _ridge(slopes, peaks):
         label = space.claim(*ridge, f"ridge {figure(ridge[0])}", "above", limited=False)
         yield Series(
             "Ridge point", [ridge[1]], [ridge[0]], "points", _ROOF, [label], "above", 3, in_legend=False
@@ -167,13 +190,11 @@ def _ridge(slopes: list[Row], peaks: list[Row]) -> tuple[float, float] | None:
     return (best(peaks) / best(main), best(peaks)) if main and peaks else None
 
 
-def _regions(slopes: list[Row], peaks: list[Row], x: Axis) -> list[tuple[str, float, float]]:
-    ridge = _ridge(slopes, peaks)
-    return (
-        [("Memory-bound", x.minimum or 1, ridge[0]), ("Compute-bound", ridge[0], x.maximum or 1)]
-        if ridge
-        else []
-    )
+def _regions(ridges: Sequence[tuple[float, float] | None], x: Axis) -> list[tuple[str, float, float]]:
+    known = [ridge[0] for ridge in ridges if ridge]
+    if not known:
+        return []
+    return [("Memory-bound", x.minimum or 1, min(known)), ("Compute-bound", max(known), x.maximum or 1)]
 
 
 def _largest_groups(points: Sequence[Row], column: str, names: Sequence[str] = ()) -> dict[str, list[Row]]:
@@ -184,7 +205,7 @@ def _largest_groups(points: Sequence[Row], column: str, names: Sequence[str] = (
     kept = names or list(groups)[: MAX_SERIES - (len(groups) > MAX_SERIES)]
     others = [point for name, rows in groups.items() if name not in kept for point in rows]
     return {name: rows for name, rows in groups.items() if name in kept} | (
-        {"others": others} if others else {}
+        {_OTHERS: others} if others else {}
     )
 
 

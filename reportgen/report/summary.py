@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
-from typing import NamedTuple
 
-from reportgen.model.findings import EnvironmentChange, Finding
 from reportgen.model.frames import grouped
 from reportgen.model.names import sweep_name
 from reportgen.model.schema import Row
-from reportgen.model.summary import Figure, Item, Summary, Tone
+from reportgen.model.summary import Figure, Item, Summary, Tone, Verdict
 from reportgen.model.tables import RESULT_TABLES
 from reportgen.model.units import count_of
 from reportgen.report.contents import Contents
@@ -24,26 +22,8 @@ _WORST_FIRST: tuple[Tone, ...] = ("bad", "warning", "neutral", "good")
 _FILES_NAMED = 3
 
 
-class Verdict(NamedTuple):
-    headline: str
-    sentence: str
-    tone: Tone
-    items: Sequence[Item]
-
-
-class Judgement(NamedTuple):
-    """What a comparison or a history says. Its verdict takes the place of the run's own."""
-
-    verdict: Verdict
-    findings: Sequence[Finding]
-    environment_changes: Sequence[EnvironmentChange]
-    counts: dict[str, int]
-
-
-def summarise(
-    contents: Contents, occasion: str = "benchmarks", judgement: Judgement | None = None
-) -> Summary:
-    """`occasion` ends the default title, as in 'MI300X nightly'."""
+def summarise(contents: Contents, occasion: str = "benchmarks", judged: Verdict | None = None) -> Summary:
+    """`occasion` ends the default title, as in 'MI300X nightly'. `judged` replaces the run's own verdict."""
     run, settings = contents.run, contents.settings
     damaged = _damaged_files(contents)
     others = [
@@ -53,12 +33,12 @@ def summarise(
         *gemm_items(contents.workloads),
         *projection_items(contents.projections),
     ]
-    verdict = (
-        _with_damage(judgement.verdict, damaged) if judgement else _own_verdict(contents, damaged, others)
-    )
+    verdict = _with_damage(judged or _own_verdict(contents, others), damaged)
     gpus = gpu_names(contents.environment)
+    only_cpus = bool(contents.cpu_models) and not (contents.suites or contents.workloads)
     return Summary(
-        title=settings.title or f"{' and '.join(gpus) if 0 < len(gpus) <= 2 else 'GPU'} {occasion}",
+        title=settings.title
+        or f"{' and '.join(gpus) if 0 < len(gpus) <= 2 else 'CPU' if only_cpus else 'GPU'} {occasion}",
         date=str(run.date or ""),
         headline=verdict.headline,
         verdict=verdict.sentence,
@@ -67,17 +47,16 @@ def summarise(
         organisation=settings.organisation,
         note=settings.note,
         figures=tuple(_figures(contents)),
-        attention=tuple(sorted([*verdict.items, *others], key=lambda item: _WORST_FIRST.index(item.tone))),
-        findings=tuple(judgement.findings) if judgement else (),
+        attention=tuple(
+            sorted([*verdict.attention, *others], key=lambda item: _WORST_FIRST.index(item.tone))
+        ),
         environment=brief(contents.environment, contents.facts),
-        environment_changes=tuple(judgement.environment_changes) if judgement else (),
         counts={
             "files": len(contents.files),
             "damaged_files": len(damaged),
             "tests": len(_decided(contents.tests)),
             "failed_tests": len(_failed(contents.tests)),
             **{table.name: len(run.tables[table.name]) for table in RESULT_TABLES},
-            **(judgement.counts if judgement else {}),
         },
     )
 
@@ -105,35 +84,30 @@ def _damaged_files(contents: Contents) -> list[Row]:
     return [file for file in troubled if (file["source"], file["line"]) not in explained]
 
 
-def _own_verdict(contents: Contents, damaged: Sequence[Row], others: Sequence[Item]) -> Verdict:
-    tests, failed = _decided(contents.tests), _failed(contents.tests)
-    doubts = sum(item.tone == "warning" and item.label != "Damaged" for item in others)
-    passed = f"all {len(tests):,} tests passed" if len(tests) > 1 else "the test passed"
+def _own_verdict(contents: Contents, others: Sequence[Item]) -> Verdict:
+    tests, failed, items = _decided(contents.tests), _failed(contents.tests), tuple(_failure_items(contents))
     if failed:
-        share = (
+        some = (
             f"{len(failed):,} of {len(tests):,} tests"
             if len(failed) < len(tests)
             else count_of(len(failed), "test")
         )
-        verdict = Verdict(
-            count_of(len(failed), "failed test"), f"{share} failed", "bad", [*_failure_items(contents)]
-        )
-    elif tests:
-        verdict = Verdict(passed, passed, "good", [*_failure_items(contents)])
-    else:
-        verdict = Verdict("no failures", "no failures in " + _what_was_read(contents), "good", [])
-    clauses = [verdict.sentence]
-    tuned = [view for view in contents.workloads if view.totals.speedup]
-    if 0 < len(tuned) <= 2:
+        which = f": {sweep_name(failed[0])} ({failed[0]['failure']})" if len(failed) == 1 else ""
+        return Verdict(count_of(len(failed), "failed test"), f"{some} failed{which}.", "bad", items)
+    headline = (
+        f"all {len(tests):,} tests passed"
+        if len(tests) > 1
+        else "the test passed"
+        if tests
+        else "no failures"
+    )
+    clauses = [headline.capitalize() + ("" if tests else f" in {_what_was_read(contents)}")]
+    if 0 < len(tuned := [view for view in contents.workloads if view.totals.speedup]) <= 2:
         gains = " and ".join(f"{view.totals.speedup:.2f}x on {view.title}" for view in tuned)
         clauses.append(f"GEMM tuning gives {gains}")
-    if doubts:
-        clauses.append(f"{count_of(doubts, 'point')} below {'needs' if doubts == 1 else 'need'} a look")
-    sentence = "; ".join(clauses)
-    tone: Tone = "warning" if doubts and not failed else verdict.tone
-    return _with_damage(
-        verdict._replace(sentence=f"{sentence[0].upper()}{sentence[1:]}.", tone=tone), damaged
-    )
+    if doubts := sum(item.tone == "warning" and item.label != "Damaged" for item in others):
+        clauses.append(f"{count_of(doubts, 'thing')} to check")
+    return Verdict(headline, "; ".join(clauses) + ".", "warning" if doubts else "good", items)
 
 
 def _what_was_read(contents: Contents) -> str:
@@ -173,7 +147,9 @@ def _failure_items(contents: Contents) -> Iterator[Item]:
             f"{names}{where}: {first['message'] or 'failed'}",
             anchor_of_test(first),
         )
-    if retried := [test for test in contents.tests if test["status"] == "superseded"]:
+    superseded = [test for test in contents.tests if test["status"] == "superseded"]
+    still_failing = {(test["folder"], sweep_name(test)) for test in _failed(contents.tests)}
+    if retried := [test for test in superseded if (test["folder"], sweep_name(test)) not in still_failing]:
         which = sweep_name(retried[0]) if len(retried) == 1 else count_of(len(retried), "test")
         yield Item("neutral", "Flaky", f"{which} failed, then passed on a retry", anchor_of_test(retried[0]))
 

@@ -17,26 +17,17 @@ _MAX_BARS = 20
 _MAX_POINTS = 400
 
 
-def op_charts(suite: Suite) -> Iterator[tuple[str, list[Chart]]]:
-    """For each op, its charts in pairs: latency beside bandwidth."""
+def op_charts(suite: Suite) -> list[Chart]:
+    """Each op's latency, then its bandwidth; and last the tests that have only one size."""
     metrics = _charted(suite)
-    for op, curves in list(suite.ops.items())[:MAX_OPS_CHARTED]:
-        swept = [curve for curve in curves if _is_swept(curve)]
-        charts = [
-            chart
-            for part, remark in _parts(swept)
-            for metric in metrics
-            if (
-                chart := _line_chart(
-                    suite, f"{op} {metric.title.lower()}{remark}", metric, part, curve_names(part)
-                )
-            )
-        ]
-        if charts:
-            yield op, charts
-    single = [curve for curve in suite.curves if not _is_swept(curve)]
-    if bars := [chart for metric in metrics[:1] if (chart := _bar_chart(suite, metric, single))]:
-        yield "Tests of one size", bars
+    charts = [
+        _line_chart(suite, f"{op} {metric.title.lower()}{remark}", metric, part, curve_names(part))
+        for op, curves in list(suite.ops.items())[:MAX_OPS_CHARTED]
+        for part, remark in _parts([curve for curve in curves if _is_swept(curve)])
+        for metric in metrics
+    ]
+    charts.append(_bar_chart(suite, metrics[0], [curve for curve in suite.curves if not _is_swept(curve)]))
+    return [chart for chart in charts if chart]
 
 
 def headline_chart(suite: Suite) -> Chart | None:

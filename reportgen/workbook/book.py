@@ -33,7 +33,10 @@ class Place(NamedTuple):
 def legal(text: str, most: int = MAX_CELL_CHARS) -> str:
     """Text that Excel can hold. If it must be cut, it says so."""
     text = text if text.isprintable() else _NOT_IN_XML.sub("\ufffd", text)
-    return text if len(text) <= most else f"{text[: most - 8]}… [cut]"
+    # Excel counts UTF-16 units, of which a character may take two.
+    if 2 * len(text) <= most or len(units := text.encode("utf-16-le")) <= 2 * most:
+        return text
+    return units[: 2 * (most - 8)].decode("utf-16-le", errors="ignore") + "… [cut]"
 
 
 @contextmanager
@@ -99,7 +102,7 @@ class Book:
                 "align": style.align,
                 "valign": style.valign,
                 "text_wrap": style.wrap,
-                "indent": style.indent,
+                "indent": int(style.indent),
                 "num_format": style.number_format,
                 **({"bottom": 1, "bottom_color": style.rule} if style.rule else {}),
                 **({"right": 5, "right_color": WHITE} if style.gutter else {}),
@@ -196,14 +199,18 @@ class Grid:
         }
         _check(self._sheet.insert_chart(row, 0, chart, options))
 
-    def add_sparkline(self, row: int, column: int, values: Sequence[float | None], colour: str) -> None:
+    def add_sparkline(
+        self, row: int, column: int, values: Sequence[float | None], colour: str, reach: float
+    ) -> None:
+        """Bars around zero, on a scale from -reach to reach."""
         sheet, first_row, first_column, last_row, last_column = self._book.chart_range(values)
         cells = xlsxwriter.utility.xl_range(first_row, first_column, last_row, last_column)
         options = {
             "range": f"{sheet}!{cells}",
+            "type": "column",
             "series_color": colour,
-            "last_point": True,
-            "last_color": colour,
+            "min": -reach,
+            "max": reach,
         }
         _check(self._sheet.add_sparkline(row, column, options))
 

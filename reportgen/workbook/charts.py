@@ -13,8 +13,9 @@ _TYPES = {
     "column": {"type": "column"},
     "stacked": {"type": "column", "subtype": "stacked"},
 }
-_MARKERS = ("circle", "square", "triangle", "diamond")
-_CATEGORY_LABELS = 9
+_MARKERS = ("circle", "square", "triangle", "diamond", "x", "plus", "star", "long_dash")
+_STROKES = ("x", "plus", "star")
+_CATEGORY_LABELS = 16
 
 
 def native_chart(book: Book, chart: Chart, width: int, height: int) -> Any:
@@ -24,10 +25,11 @@ def native_chart(book: Book, chart: Chart, width: int, height: int) -> Any:
     x, y = _axis(chart.x, grid=chart.kind == "scatter"), _axis(chart.y, grid=True)
     if chart.kind == "line":
         step = -(-len(chart.categories) // _CATEGORY_LABELS)
-        x |= {"interval_unit": step, "interval_tick": step, "num_font": _font(9, MUTED, rotation=360)}
+        x |= {"interval_unit": step, "interval_tick": step}
     if chart.kind == "bar":
         # XlsxWriter names a bar chart's axes by where they are, not by what they hold.
-        x, y = y, x | {"reverse": True, "interval_unit": 1, "crossing": "max"}
+        listed_downwards = {"reverse": True, "interval_unit": 1, "crossing": "max"}
+        x, y = y | {"label_position": "next_to"}, x | listed_downwards
     drawn.set_x_axis(x)
     drawn.set_y_axis(y)
     drawn.set_title({"name": _literal(chart.title), "name_font": _font(11, INK, bold=True)})
@@ -48,8 +50,13 @@ def _literal(text: str) -> str:
     return f"\u200b{text}" if text.startswith("=") else text
 
 
-def _font(size: int, colour: str, bold: bool = False, **more: int) -> dict[str, Any]:
-    return {"name": FONT, "size": size, "color": colour, "bold": bold, **more}
+def _label(text: str, position: str) -> str:
+    """On one line, and clear of a slope that it stands to the left of."""
+    return _literal(text + "     " * (position == "left")).replace(" ", "\u00a0")
+
+
+def _font(size: int, colour: str, bold: bool = False) -> dict[str, Any]:
+    return {"name": FONT, "size": size, "color": colour, "bold": bold}
 
 
 def _axis(axis: Axis, grid: bool) -> dict[str, Any]:
@@ -79,12 +86,17 @@ def _series(book: Book, chart: Chart, series: Series, colour: str) -> dict[str, 
     elif series.style == "points":
         shape = _MARKERS[series.marker % len(_MARKERS)]
         marker = {"type": shape, "size": 7, "fill": {"color": colour}, "border": {"color": WHITE}}
+        if shape in _STROKES:
+            marker |= {"fill": {"none": True}, "border": {"color": colour, "width": 1.5}}
         options |= {"line": {"none": True}, "marker": marker}
     else:
         dashes = "dash" if series.style == "dashed" else "solid"
         options |= {"line": {"color": colour, "width": 1.75, "dash_type": dashes}, "marker": {"type": "none"}}
     if any(series.labels):
-        custom = [{"value": _literal(label)} if label else {"delete": True} for label in series.labels]
+        custom = [
+            {"value": _label(label, series.label_position)} if label else {"delete": True}
+            for label in series.labels
+        ]
         labels = {"value": True, "custom": custom, "font": _font(8, INK)}
         options["data_labels"] = labels | ({"position": series.label_position} if "line" in options else {})
     return options

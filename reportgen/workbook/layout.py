@@ -24,9 +24,9 @@ def workbook_of(
     contents: Contents,
     summary: Summary,
     judged_sheets: Sequence[Callable[[Book], None]] = (),
-    judged_charts: Sequence[Chart] = (),
+    charts: Sequence[Chart] | None = None,
 ) -> bytes:
-    """`judged_sheets` write Changes and Trends, and `judged_charts` lead the Summary's."""
+    """`judged_sheets` write Changes and Trends, and `charts` replace the Summary's own."""
     log.info("Laying out the workbook")
     with strictly():
         book = Book()
@@ -35,7 +35,7 @@ def workbook_of(
             write(book)
         for module in _SHEETS:
             module.write(book, contents)
-        summary_sheet.write(first, summary, [*judged_charts, *headline_charts(contents)])
+        summary_sheet.write(first, summary, headline_charts(contents) if charts is None else charts)
         carrier = book.grid(SUMMARY_SHEET, hidden=True)
         for row, cell in enumerate(summary_cells(summary)):
             carrier.write(row, 0, cell, None)

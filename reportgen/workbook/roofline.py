@@ -6,10 +6,10 @@ from reportgen.model.names import short_kernel
 from reportgen.model.schema import Row, text, whole
 from reportgen.model.summary import Tone
 from reportgen.model.tables import CEILINGS, KERNELS
-from reportgen.model.units import MAIN_MEMORY, figure, flop_rate
+from reportgen.model.units import MAIN_MEMORY
 from reportgen.report.contents import Contents
 from reportgen.report.roofline import SHEET, Panel, no_roof_reason
-from reportgen.report.roofline_charts import overlay_chart, panel_chart
+from reportgen.report.roofline_charts import overlay_charts, panel_chart, peak_of
 from reportgen.workbook.book import Book
 from reportgen.workbook.data import KERNEL_DATA
 from reportgen.workbook.sheet import Sheet
@@ -17,6 +17,7 @@ from reportgen.workbook.sheet import Sheet
 _TOP = 40
 _TOP_GEMMS = 10
 _CHARTED_PANELS = 60
+_OVERLAYS = 2
 _CHART_PIXELS = 440
 _NUMBERS = ("problem_size", "intensity", "gflops", "bandwidth_gbs", "time_us", "roof_gflops", "roof_fraction")
 
@@ -28,8 +29,7 @@ def write(book: Book, contents: Contents) -> None:
         return
     with Sheet(book, SHEET, "Whether memory or compute limits each kernel, and how near it gets") as sheet:
         sheet.title(SHEET, "Under a slope a kernel is limited by memory; under a flat roof, by compute.")
-        if overlay := overlay_chart(panels):
-            sheet.charts([overlay], across=1, height=_CHART_PIXELS)
+        sheet.charts(overlay_charts(panels)[:_OVERLAYS], across=1, height=_CHART_PIXELS)
         for position, panel in enumerate(panels):
             sheet.heading(panel.title, panel.anchor)
             for remark in _remarks(panel):
@@ -55,13 +55,10 @@ def _remarks(panel: Panel) -> list[str]:
             ceiling["kind"] == "compute" and ceiling["precision"] == panel.precision
         )
         if panel.plotted and (fits or f"{ceiling['name']} ({ceiling['origin']})" in used):
-            peak = (
-                flop_rate(ceiling["value"])
-                if ceiling["kind"] == "compute"
-                else f"{figure(ceiling['value'])} GB/s"
+            origin = (
+                f"{ceiling['origin'].capitalize()} roofs, from {ceiling['reference'] or ceiling['source']}"
             )
-            origin = f"{ceiling['origin'].capitalize()} roofs ({ceiling['reference'] or ceiling['source']})"
-            by_source.setdefault(origin, []).append(f"{ceiling['name']} {peak}")
+            by_source.setdefault(origin, []).append(f"{ceiling['name']} {peak_of(ceiling)}")
     reasons = dict.fromkeys(filter(None, map(no_roof_reason, panel.plotted)))
     return [f"{origin}: {', '.join(peaks)}." for origin, peaks in by_source.items()] + [
         f"No roof: {why}." for why in reasons
@@ -70,14 +67,15 @@ def _remarks(panel: Panel) -> list[str]:
 
 def _write_points(sheet: Sheet, panel: Panel) -> None:
     """Other memory levels are on the chart and in the data."""
-    points = [point for point in panel.points if point["level"] in MAIN_MEMORY] or panel.points
+    in_main = {point["kernel"] for point in panel.points if point["level"] in MAIN_MEMORY}
+    points = [p for p in panel.points if p["level"] in MAIN_MEMORY or p["kernel"] not in in_main]
     most = _TOP_GEMMS if panel.is_gemms else _TOP
     if len(points) > most:
         points_shown = sorted(points, key=lambda p: (not _tone(p), -(p["time_us"] or 0) * (p["calls"] or 1)))[
             :most
         ]
     else:
-        points_shown = points
+        points_shown = points if panel.is_gemms else sorted(points, key=lambda point: point["kernel"])
     rows = [
         {**point, "name": point.get("shape") or short_kernel(point["kernel"], 400), "remark": _remark(point)}
         for point in points_shown

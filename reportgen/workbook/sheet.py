@@ -20,6 +20,7 @@ _DEFAULT_COLUMN_PIXELS = 64
 _WIDEST_TEXT_PIXELS = 380
 _PADDING_PIXELS = 16
 _LINE_PIXELS = 17
+_ROWS_KEPT_TOGETHER = 16
 _PAGE_ASPECT = 0.66
 
 
@@ -41,7 +42,8 @@ class Sheet:
         self.widths: dict[int, int] = {}
         self._heights: dict[int, int] = {}
         self._prose: list[_Prose] = []
-        self._kept_together: list[tuple[int, int]] = []
+        self._kept_together: dict[int, int] = {}
+        self._heading_row: int | None = None
         self._header_row: int | None = None
         if answers:
             book.contents[name] = answers
@@ -61,7 +63,7 @@ class Sheet:
     def heading(self, text: str, anchor: str = "") -> None:
         self.gap()
         self.anchor(anchor)
-        self._kept_together.append((self.row, self.row + 4))
+        self._kept_together[self.row], self._heading_row = self.row + 4, self.row
         self.prose(text, theme.HEADING)
 
     def remark(self, text: str) -> None:
@@ -110,6 +112,8 @@ class Sheet:
         styles = [
             self._fit(index, column, values, filters) for index, (column, values) in enumerate(cells.items())
         ]
+        if not filters:
+            self._keep_together(min(len(rows) + 2, _ROWS_KEPT_TOGETHER))
         self._write_header(list(cells), len(rows), filters)
         formats = {
             t: [self.book.format(theme.toned(style, t)) for style in styles]
@@ -141,19 +145,20 @@ class Sheet:
         self.row += 1
 
     def charts(self, charts: Sequence[Chart], across: int = 2, height: int = 340) -> None:
-        width = PAGE_PIXELS // across
         for start in range(0, len(charts), across):
+            # A scatter chart left alone on its row can use the room.
+            is_wide = start == len(charts) - 1 and charts[start].kind == "scatter"
+            width = PAGE_PIXELS // (1 if is_wide else across)
             for index, chart in enumerate(charts[start : start + across]):
                 drawn = native_chart(self.book, chart, width - 8, height)
                 self.grid.add_chart(drawn, self.row, index * width, chart.title)
-            end = self.row + ceil((height + 12) / ROW_PIXELS)
-            lead = (
-                self._kept_together.pop()[0]
-                if self._kept_together and self._kept_together[-1][1] > self.row
-                else self.row
-            )
-            self._kept_together.append((lead, end))
-            self.row = end
+            self._keep_together(rows := ceil((height + 12) / ROW_PIXELS))
+            self.row += rows
+
+    def _keep_together(self, rows: int) -> None:
+        """The next rows print on one page, with the heading just above them if there is one."""
+        start = self.row if self._heading_row is None else self._heading_row
+        self._kept_together[start], self._heading_row = self.row + rows, None
 
     def _fit(self, index: int, column: Column, values: list[object], plain: bool) -> Style:
         """Widens the column to hold its values, and gives their style."""
@@ -174,12 +179,15 @@ class Sheet:
     def _write_header(self, columns: Sequence[Column], row_count: int, filters: bool) -> None:
         headers = []
         for index, column in enumerate(columns):
-            self.widen(index, _two_line_pixels(column.header) + _PADDING_PIXELS + 14 * filters)
+            lines = _two_lines(column.header)
+            widest = max(text_pixels(line, theme.HEADER) for line in lines)
+            self.widen(index, widest + _PADDING_PIXELS + 14 * filters)
+            header = column.header if filters else "\n".join(lines).strip()
             is_text = column.kind == "text"
             # A filter's button covers the right end of its header.
             indent = min(index, 1) if is_text else 2 * filters
             headers.append(
-                (column.header, theme.HEADER._replace(align="left" if is_text else "right", indent=indent))
+                (header, theme.HEADER._replace(align="left" if is_text else "right", indent=indent))
             )
         self.set_height(self.row, 2 * _LINE_PIXELS + 4)
         if filters:
@@ -209,7 +217,7 @@ class Sheet:
     def _page_breaks(self) -> list[int]:
         """Before a chart or heading that would otherwise be split or stranded."""
         page = max(sum(self.widths.values()), PAGE_PIXELS + _DEFAULT_COLUMN_PIXELS) * _PAGE_ASPECT
-        ends, breaks, used = dict(self._kept_together), [], 0
+        ends, breaks, used = self._kept_together, [], 0
         for row in range(self.row if ends else 0):
             needed = sum(self._heights.get(r, ROW_PIXELS) for r in range(row, ends.get(row, row + 1)))
             if used and used + needed > page:
@@ -238,10 +246,11 @@ def lines_needed(text: str, pixels: float, style: Style = theme.BODY) -> int:
     return sum(len(wrap(line, characters)) or 1 for line in text[:4000].split("\n"))
 
 
-def _two_line_pixels(header: str) -> float:
-    words = header.split()
+def _two_lines(header: str) -> tuple[str, str]:
+    """The break that makes a header narrowest."""
+    words = header.split() or [""]
     splits = ((" ".join(words[:at]), " ".join(words[at:])) for at in range(len(words)))
-    return min((max(text_pixels(line, theme.HEADER) for line in split) for split in splits), default=0)
+    return min(splits, key=lambda lines: max(map(len, lines)))
 
 
 def fitting_format(numbers: Sequence[float]) -> str:

@@ -34,7 +34,7 @@ def write(book: Book, contents: Contents) -> None:
 
 
 def _write_charts(book: Book, suite: Suite) -> None:
-    charts = [chart for _, of_op in op_charts(suite) for chart in of_op]
+    charts = op_charts(suite)
     if not charts:
         return
     with Sheet(book, f"{suite.title} charts", "How each op scales with size") as sheet:

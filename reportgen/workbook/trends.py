@@ -24,6 +24,8 @@ _MAX_CHARTS = 4
 _MAX_FACTS = 12
 _SPARKLINE_PIXELS = 340
 _ROW_PIXELS = 26
+_LEAST_REACH = 0.2
+"""Scaled to its own range, a quiet series would look dramatic."""
 
 
 def write(book: Book, history: History) -> None:
@@ -71,7 +73,8 @@ def write(book: Book, history: History) -> None:
         sheet.widen(last, _SPARKLINE_PIXELS)
         for row, trend in enumerate(shown, start=sheet.row - len(shown)):
             colour = theme.TONE_INK["bad"] if trend.finding and trend.finding.is_open else theme.ACCENT
-            sheet.grid.add_sparkline(row, last, plotted(trend.gains.round(4)), colour)
+            reach = max(_LEAST_REACH, float(np.nanmax(np.abs(trend.gains))))
+            sheet.grid.add_sparkline(row, last, plotted(trend.gains.round(4)), colour, reach)
             sheet.set_height(row, _ROW_PIXELS)
 
 

@@ -84,7 +84,7 @@ def test_clutter_is_accounted_for_and_never_a_result(tmp_path):
     assert all(
         row["status"] == "skipped" and row["message"] for name, row in files.items() if name != "a.log"
     )
-    assert {row["message"] for name, row in files.items() if name.startswith("exported/")} == {
+    assert {row["message"] for name, row in files.items() if name.endswith((".csv", ".json", ".lp"))} == {
         "written by reportgen"
     }
 

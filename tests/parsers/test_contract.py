@@ -1,4 +1,4 @@
-"""What every format must do. A folder in tests/samples named after the format is all that it takes to join."""
+"""What every format must do. A folder of its name in tests/samples is all that it takes to join."""
 
 import gzip
 import json
@@ -62,6 +62,11 @@ def numbers(run, name):
     }
 
 
+def matches(found, wanted):
+    close = {key: pytest.approx(value, rel=1e-4) for key, value in wanted.items() if isinstance(value, float)}
+    return {key: found[key] for key in wanted} == wanted | close
+
+
 def test_sample_gives_its_expected_rows(name, tmp_path):
     expected = json.loads((SAMPLES / name / "expected.json").read_text())
     assert "ynthetic" in expected.pop("note")
@@ -71,9 +76,7 @@ def test_sample_gives_its_expected_rows(name, tmp_path):
         rows = rows_of(run.tables[table])
         assert len(rows) == wanted["count"]
         for row in wanted["rows"]:
-            assert any({key: found[key] for key in row} == pytest.approx(row, rel=1e-4) for found in rows), (
-                row
-            )
+            assert any(matches(found, row) for found in rows), row
 
 
 @pytest.mark.parametrize("form", SAVED_AS)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
@@ -97,19 +96,12 @@ def _read_export(file: InputFile, results: Results) -> dict[str | None, int]:
         if not failure:
             results.remark(file, "an Nsight Compute console with no table; export with --csv --page raw")
         return {}
-    table = _Export(replace(file, blocks=lambda: _without_open_quote(file)), _HEADER, results, ragged=True)
+    table = _Export(file, _HEADER, results, ragged=True)
     read_page = _read_details if "Metric Name" in table else _read_raw
     profiled = _complete(file, read_page(file, table, results), results)
     add_kernels(_launches(file, profiled, results), results, "DRAM", all_precisions=False)
     _add_devices(file, profiled, results)
     return {launch.device: launch.line for launch in reversed(profiled)}
-
-
-def _without_open_quote(file: InputFile) -> Iterator[str]:
-    """Replaces a last cell that is cut off inside its quotes, so that it cannot pass for a number."""
-    for block in file.blocks():
-        is_cut = block.count('"', block.rfind("\n") + 1) % 2
-        yield block[: block.rfind('"')] + '"cut off"' if is_cut else block
 
 
 def _read_details(file: InputFile, table: CsvTable, results: Results) -> list[_Profiled]:

@@ -35,7 +35,7 @@ def _read(files: Sequence[InputFile], results: Results) -> None:
             identify(found)
             attempts += found
     attempts = _without_replays(attempts, results)
-    retried = {(a.file.folder, a.name) for a in attempts if a.is_retry and a.outcome()[0] == "passed"}
+    retried = {(a.file.folder, a.name) for a in attempts if a.is_retry and a.outcome()[0] != "unknown"}
     for attempt in attempts:
         with results.guard(attempt.file, attempt.line):
             _record(attempt, (attempt.file.folder, attempt.name) in retried, results)
@@ -70,7 +70,7 @@ def _record(attempt: Attempt, was_retried: bool, results: Results) -> None:
     key = {**attempt.key, "dtype": tables[0].dtype if len(tables) == 1 else None}
     if status == "failed" and was_retried and not attempt.is_retry:
         results.test(file, attempt.failure_line or attempt.line, key, "superseded", failure, message)
-        results.remark(file, f"{failure}, and was replaced by a retry that passed")
+        results.remark(file, f"{failure}, and was replaced by its retry")
         return
     for line, problem in attempt.damage:
         results.damage(file, line, problem)

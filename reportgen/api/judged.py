@@ -1,0 +1,46 @@
+"""The summary and workbook of what has been compared or judged."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from reportgen.analysis.comparison import Comparison
+from reportgen.analysis.history import History
+from reportgen.analysis.judgement import Judgement
+from reportgen.model.run import Run
+from reportgen.model.settings import Settings
+from reportgen.model.summary import Summary
+from reportgen.report.changes import comparison_figures, verdict_of
+from reportgen.report.contents import Contents, contents_of, headline_charts
+from reportgen.report.summary import summarise
+from reportgen.report.trends import judged_charts
+from reportgen.workbook import changes, trends
+from reportgen.workbook.layout import workbook_of
+
+
+def night_report(run: Run, history: History, settings: Settings, archived: str) -> tuple[Summary, bytes]:
+    contents = contents_of(run, settings)
+    summary = replace(_summary(contents, "nightly", history), archived=archived)
+    sheets = [partial(changes.write, result=history), partial(trends.write, history=history)]
+    return summary, workbook_of(
+        contents, summary, sheets, [*judged_charts(history), *headline_charts(contents)]
+    )
+
+
+def comparison_report(sides: Run, comparison: Comparison, settings: Settings) -> tuple[Summary, bytes]:
+    """The best of all sides together says nothing, so a comparison has figures and charts of its own."""
+    contents = contents_of(sides, settings)
+    summary = replace(_summary(contents, "comparison", comparison), figures=comparison_figures(comparison))
+    return summary, workbook_of(
+        contents, summary, [partial(changes.write, result=comparison)], judged_charts(comparison)
+    )
+
+
+def _summary(contents: Contents, occasion: str, result: Judgement) -> Summary:
+    summary = summarise(contents, occasion, verdict_of(result))
+    return replace(
+        summary,
+        findings=result.findings,
+        environment_changes=result.environment_changes,
+        counts=summary.counts | result.counts,
+    )

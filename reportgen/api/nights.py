@@ -1,0 +1,143 @@
+"""One night: judge it, archive it, write its workbook and deliver it."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reportgen.api.archiving import history_of, judged_night, open_archive
+from reportgen.api.loading import Paths, as_paths, inspect, nothing_found, refuse_to_overwrite_input, settled
+from reportgen.api.reports import DEFAULT_OUTPUT, Report
+from reportgen.archive import Archive, Stored, run_id
+from reportgen.delivery.files import write_file
+from reportgen.ingest.dates import FROM_FILES, named_date
+from reportgen.model.errors import ReportgenError
+from reportgen.model.privacy import without_homes
+from reportgen.model.run import Run
+from reportgen.model.settings import Settings
+from reportgen.model.summary import Summary
+
+_STILL_A_RERUN = dt.timedelta(hours=20)
+"""For logs that nothing dates but their files: later than this, finding them again is another night."""
+
+
+@dataclass(frozen=True, eq=False)
+class Night(Report):
+    run_id: str | None = None
+    """None for a night with no new results."""
+    stored: bool = False
+    """Whether this call archived it."""
+    mailed: list[str] = field(default_factory=list)
+    pushed: int | None = None
+    problems: list[str] = field(default_factory=list)
+    """What could not be done. One step's failure does not stop the others."""
+
+
+def nightly(
+    paths: Paths,
+    archive: str | Path | None = None,
+    output: str | Path = DEFAULT_OUTPUT,
+    settings: Settings | None = None,
+    now: dt.datetime | None = None,
+) -> Night:
+    """Calling it again does only what was left undone. `now` dates a night that has nothing else to go by."""
+    settings, paths, output = settled(settings, paths), as_paths(paths), Path(output)
+    store, now = open_archive(archive, settings), now or dt.datetime.now().astimezone()
+    named = settings.date or named_date(paths)
+    if missing := [path for path in paths if not path.exists()]:
+        return _night_without_results(store, settings, named or now.date(), f"{missing[0]} does not exist")
+    run = inspect(paths, settings, digests=True)
+    if not run.has_results:
+        return _night_without_results(store, settings, named or now.date(), nothing_found(run, paths))
+    earlier = store.get(run_id(run))
+    if earlier and (date := _later_night(run, earlier, now)):
+        return _night_without_results(store, settings, date, f"no new results since {earlier.date}", earlier)
+    refuse_to_overwrite_input(output, run)
+    run = store.load(earlier) if earlier else run
+    history = history_of(store, run, settings)
+    summary, workbook = judged_night(store, run, history, settings)
+    steps = _Steps(store, settings, run_id(run))
+    stored, written = False, None
+    with steps.attempt():
+        stored = not earlier and store.store(run, workbook, summary)[1]
+    with steps.attempt():
+        write_file(output, workbook)
+        written = output
+    mailed, pushed = steps.mail(summary, workbook, output.name), steps.push(run)
+    return Night(
+        written, summary, (run,), history.trips, steps.occasion, stored, mailed, pushed, steps.problems
+    )
+
+
+def _later_night(run: Run, earlier: Stored, now: dt.datetime) -> dt.date | None:
+    """The night on which logs that are already archived have turned up again, unless this is a rerun."""
+    if run.date_origin == FROM_FILES and now - earlier.manifest.stored_at > _STILL_A_RERUN:
+        return now.date()
+    return run.date if run.date and run.date > earlier.date else None
+
+
+def _night_without_results(
+    store: Archive, settings: Settings, date: dt.date, reason: str, stale: Stored | None = None
+) -> Night:
+    """Silence looks like success, so this is mailed too."""
+    steps = _Steps(store, settings, "", [reason])
+    title = "Nightly"
+    with steps.attempt():
+        steps.occasion = store.record_gap(date, stale).id
+        runs = store.runs()
+        title = store.summary(runs[-1]).title.replace("benchmarks", "nightly") if runs else title
+    cause = "the logs are the same as that night's" if stale else without_homes(reason)
+    headline = reason if stale else "no results"
+    summary = Summary(
+        title=settings.title or title,
+        date=str(date),
+        headline=headline,
+        verdict=f"{headline.capitalize()}, so nothing was judged: {cause}.",
+        tone="bad",
+        organisation=settings.organisation,
+        note=settings.note,
+    )
+    return Night(None, summary, (), mailed=steps.mail(summary, None, ""), problems=steps.problems)
+
+
+@dataclass
+class _Steps:
+    store: Archive
+    settings: Settings
+    occasion: str
+    problems: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except ReportgenError as error:
+            self.problems += [str(error)] * (str(error) not in self.problems)
+
+    def mail(self, summary: Summary, workbook: bytes | None, filename: str) -> list[str]:
+        settings, accepted = self.settings.mail, []
+        if not (settings.to or settings.cc or settings.bcc):
+            return []
+        from reportgen.delivery import addresses, mail, smtp
+
+        with self.attempt():
+            waiting = self.store.undelivered(self.occasion, "mail", addresses.recipients(settings))
+            if waiting and mail.is_due(summary, settings):
+                sent = smtp.send(mail.Report(summary, workbook, filename), settings, waiting)
+                accepted = sent.accepted
+                self.problems += [sent.problem] if sent.problem else []
+                self.store.record_delivery(self.occasion, "mail", accepted + sent.unconfirmed)
+        return accepted
+
+    def push(self, run: Run) -> int | None:
+        settings, pushed = self.settings.influx, None
+        if not settings.url:
+            return None
+        from reportgen.delivery import influx
+
+        with self.attempt():
+            if waiting := self.store.undelivered(self.occasion, "influx", [influx.target(settings)]):
+                pushed = influx.push(run, settings)
+                self.store.record_delivery(self.occasion, "influx", waiting)
+        return pushed

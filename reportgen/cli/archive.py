@@ -1,0 +1,121 @@
+"""The commands that look after an archive."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import reportgen
+from reportgen.cli.console import say, say_table
+from reportgen.cli.options import ArchiveFolder, Basics, Folder, Inputs, Reading, Workbook, as_date, command
+from reportgen.cli.reports import show_report
+from reportgen.model.errors import ReportgenError
+from reportgen.model.units import count_of, figure
+
+app = typer.Typer(help="Backfill, list, report, restore, verify, accept and prune.", no_args_is_help=True)
+
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, a date or 'latest'.")]
+
+
+@command(app)
+def add(paths: Inputs, options: Reading, archive: ArchiveFolder = None) -> None:
+    """Backfill: one run per PATH, in any order."""
+    with options.progress():
+        added = reportgen.archive_add(paths, archive, options.settings(paths))
+    if options.wants_text({"runs": [one._asdict() for one in added]}):
+        for one in added:
+            if one.run:
+                outcome = "stored" if one.stored else "already archived"
+                say(f"{one.path}: {outcome} as run {one.run}, dated {one.date} (from {one.date_origin})")
+    if problems := [one.problem for one in added if one.problem]:
+        raise ReportgenError("; ".join(problems))
+    options.finish([], options.strict and any(one.troubled_files for one in added))
+
+
+@command(app, "list")
+def list_runs(options: Basics, archive: ArchiveFolder = None) -> None:
+    """List the runs, and the nights that had no results."""
+    with options.progress():
+        entries = reportgen.archive_list(archive, options.settings())
+    if options.wants_text({"runs": [entry._asdict() for entry in entries]}):
+        rows = [
+            [e.date, e.run, e.name, e.rows, e.headline + (f" ({e.remark})" if e.remark else "")]
+            for e in entries
+        ]
+        say_table(["DATE", "RUN", "NAME", "ROWS", "VERDICT"], rows)
+
+
+@command(app)
+def report(
+    options: Basics,
+    run: RunName = "latest",
+    archive: ArchiveFolder = None,
+    output: Workbook = Path("report.xlsx"),
+) -> None:
+    """Write the workbook of any past run, with trends."""
+    with options.progress():
+        written = reportgen.archive_report(run, output, archive, options.settings())
+    show_report(written, options)
+
+
+@command(app)
+def restore(run: RunName, output: Folder, options: Basics, archive: ArchiveFolder = None) -> None:
+    """Write a run's input files back, byte for byte."""
+    with options.progress():
+        files = reportgen.archive_restore(run, output, archive, options.settings())
+    if options.wants_text({"files": files}):
+        say(f"Restored {count_of(len(files), 'file')} to {output}")
+
+
+@command(app)
+def verify(options: Basics, archive: ArchiveFolder = None) -> None:
+    """Check every file against its checksum."""
+    with options.progress():
+        problems = reportgen.archive_verify(archive, options.settings())
+    if options.wants_text({"problems": problems}):
+        for line in problems or ["The archive is sound."]:
+            say(line)
+    if problems:
+        raise ReportgenError(
+            f"{count_of(len(problems), 'problem')} in the archive, the first being: {problems[0]}"
+        )
+
+
+@command(app)
+def accept(
+    finding: Annotated[str, Argument(help="A finding's id, or a pattern such as 'wgput*'.")],
+    reason: Annotated[str, Option(metavar="TEXT", help="Why it is expected.")],
+    options: Basics,
+    archive: ArchiveFolder = None,
+) -> None:
+    """Accept a change, a known failure or a removed test."""
+    with options.progress():
+        accepted = reportgen.archive_accept(finding, reason, archive, options.settings())
+    if options.wants_text({"accepted": accepted}):
+        for one in accepted:
+            say(f"Accepted {one.id}: {one.text}")
+
+
+@command(app)
+def prune(
+    options: Basics,
+    before: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="Runs before this date.")] = None,
+    keep: Annotated[int | None, Option(metavar="N", min=1, help="All but the latest N nights.")] = None,
+    raw_only: Annotated[bool, Option("--raw-only", help="Drop the raw logs; keep the tables.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Remove them. Without this, only show them.")] = False,
+    archive: ArchiveFolder = None,
+) -> None:
+    """Remove old runs, or just their raw logs."""
+    if not (before or keep):
+        raise typer.BadParameter("say which runs, with --before or --keep")
+    date = before and as_date(before, "--before")
+    with options.progress():
+        pruned = reportgen.archive_prune(
+            archive, options.settings(), before=date, keep=keep, raw_only=raw_only, confirmed=yes
+        )
+    if options.wants_text({"removed": yes, "raw_only": raw_only, "runs": [one._asdict() for one in pruned]}):
+        for one in pruned:
+            say(f"{one.date}  {one.run}  {figure(one.bytes / 1e6)} MB")
+        what = "the raw logs of " * raw_only + count_of(len(pruned), "run")
+        say(f"Removed {what}" if yes else f"Would remove {what}; add --yes to do it")

@@ -1,0 +1,139 @@
+"""The options that several commands share, declared once."""
+
+import inspect
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from reportgen.cli import console
+
+if TYPE_CHECKING:
+    from reportgen.model.run import Run
+    from reportgen.model.settings import Settings
+
+log = logging.getLogger(__name__)
+
+GATE_TRIPPED = 3
+_WARNINGS_SHOWN = 5
+
+Inputs = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Folders or files of benchmark logs.")]
+Workbook = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The workbook to write.")]
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+ArchiveFolder = Annotated[Path | None, Option(metavar="DIR", help="The archive; or set history.archive.")]
+FailOnRegression = Annotated[bool, Option("--fail-on-regression", help="Exit 3 if something got worse.")]
+
+
+@dataclass(frozen=True)
+class Basics:
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Settings; the default is ./reportgen.toml.")
+    ] = None
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")] = False
+
+    def settings(self, inputs: Sequence[Path | str] = (), **overrides: Any) -> "Settings":
+        from reportgen.api.config import load_settings
+
+        return load_settings(self.config, inputs, **overrides)
+
+    def progress(self) -> Any:
+        return console.progress(not self.quiet)
+
+    def wants_text(self, as_json: object) -> bool:
+        """Prints the JSON if that was asked for, and says whether to print text instead."""
+        if self.as_json:
+            console.say_json(as_json)
+        return not (self.as_json or self.quiet)
+
+
+@dataclass(frozen=True)
+class Reading(Basics):
+    """For the commands that read logs."""
+
+    meta: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A fact, such as bkc=25.11.")] = None
+    title: Annotated[str | None, Option(metavar="TEXT", help="The report's title.")] = None
+    note: Annotated[str | None, Option(metavar="TEXT", help="A remark for the readers.")] = None
+    device: Annotated[str | None, Option(metavar="ID", help="The GPU, where the files name none.")] = None
+    date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The run's date.")] = None
+    project_to: Annotated[list[str] | None, Option(metavar="ID", help="Estimate times on this GPU.")] = None
+    strict: Annotated[bool, Option("--strict", help="Exit 3 if a file is partial or failed.")] = False
+
+    def settings(self, inputs: Sequence[Path | str] = (), **overrides: Any) -> "Settings":
+        flags = {name: getattr(self, name) for name in ("title", "note", "device", "project_to")}
+        date = self.date and as_date(self.date, "--date")
+        return super().settings(
+            inputs, meta=dict(map(_fact, self.meta or ())), date=date, **flags, **overrides
+        )
+
+    def finish(self, runs: Sequence["Run"], tripped: bool = False, warn: bool = True) -> None:
+        """Warns of files in trouble, and exits with 3 if a gate that was asked for has tripped."""
+        from reportgen.model.frames import rows_of
+
+        files = (file for run in runs for file in rows_of(run.files, ("source", "status", "message")))
+        troubled = [file for file in files if file["status"] in ("partial", "failed")]
+        for file in troubled[:_WARNINGS_SHOWN] if warn else ():
+            log.warning("%s: %s", file["source"], file["message"])
+        if warn and len(troubled) > _WARNINGS_SHOWN:
+            log.warning(
+                "%s more files are partial or failed; `reportgen inspect` lists them",
+                len(troubled) - _WARNINGS_SHOWN,
+            )
+        if tripped or (self.strict and troubled):
+            raise typer.Exit(GATE_TRIPPED)
+
+
+@dataclass(frozen=True)
+class Mailing:
+    to: Annotated[list[str] | None, Option(metavar="ADDRESS", help="A recipient; repeat for more.")] = None
+    cc: Annotated[list[str] | None, Option(metavar="ADDRESS", help="A recipient in copy.")] = None
+    bcc: Annotated[list[str] | None, Option(metavar="ADDRESS", help="A hidden recipient.")] = None
+    sender: Annotated[str | None, Option("--from", metavar="ADDRESS", help="The sender.")] = None
+    subject: Annotated[str | None, Option(metavar="TEXT", help="In place of the verdict.")] = None
+    smtp: Annotated[str | None, Option(metavar="HOST:PORT", help="The mail server.")] = None
+
+
+def as_date(text: str, option: str) -> Any:
+    import datetime as dt
+
+    try:
+        return dt.date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(
+            f"'{text}' is not a date; write it as YYYY-MM-DD", param_hint=option
+        ) from None
+
+
+def _fact(text: str) -> tuple[str, str]:
+    key, _, value = text.partition("=")
+    if not key.strip() or not value.strip():
+        raise typer.BadParameter("write it as KEY=VALUE, such as bkc=25.11", param_hint="--meta")
+    return key.strip(), value.strip()
+
+
+def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], None]:
+    """Like `app.command`, but a parameter of one of the classes above stands for all its options."""
+
+    def register(function: Callable[..., None]) -> None:
+        parameters = inspect.signature(function).parameters.values()
+        groups = {p.name: p.annotation for p in parameters if p.annotation in (Basics, Reading, Mailing)}
+        fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @wraps(function)
+        def call(**values: Any) -> None:
+            built = {n: group(**{f: values.pop(f) for f in fields[n]}) for n, group in groups.items()}
+            function(**values, **built)
+
+        flat = [p for p in parameters if p.name not in groups] + [
+            p for f in fields.values() for p in f.values()
+        ]
+        call.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+        call.__annotations__ = {p.name: p.annotation for p in flat}
+        app.command(name)(call)
+
+    return register

@@ -1,0 +1,107 @@
+"""The commands that work on one run."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import reportgen
+from reportgen.cli.console import say, say_summary, say_table
+from reportgen.cli.options import Basics, Folder, Inputs, Mailing, Reading, Workbook, command
+from reportgen.model.errors import ReportgenError
+from reportgen.model.units import count_of
+
+if TYPE_CHECKING:
+    from reportgen.api.reports import Report
+
+app = typer.Typer()
+
+
+def show_report(report: "Report", options: Basics, **more: object) -> bool:
+    """Returns whether it printed text."""
+    from msgspec.structs import asdict as fields_of
+
+    if in_text := options.wants_text({**fields_of(report.summary), "output": report.path, **more}):
+        say_summary(report.summary)
+        if report.path:
+            say(f"Wrote {report.path}")
+    return in_text
+
+
+@command(app)
+def build(paths: Inputs, options: Reading, output: Workbook = Path("report.xlsx")) -> None:
+    """Write the workbook, and print the verdict and key figures."""
+    with options.progress():
+        report = reportgen.build(paths, output, options.settings(paths))
+    show_report(report, options)
+    options.finish(report.runs)
+
+
+@command(app)
+def inspect(paths: Inputs, options: Reading) -> None:
+    """Show what each file was taken for, or why it was skipped."""
+    from reportgen.api.loading import nothing_found
+    from reportgen.model.frames import rows_of
+
+    with options.progress():
+        run = reportgen.inspect(paths, options.settings(paths))
+    columns = ("status", "format", "rows", "source", "message")
+    files = rows_of(run.files, (*columns, "folder", "line"))
+    counts = {name: len(table) for name, table in run.tables.items()}
+    if options.wants_text({"date": run.date, "files": files, "counts": counts}):
+        say_table(
+            [column.upper() for column in columns], [[file[column] for column in columns] for file in files]
+        )
+        say("Rows: " + (", ".join(f"{name} {count:,}" for name, count in counts.items() if count) or "none"))
+    if not run.has_results:
+        raise ReportgenError(nothing_found(run, paths, hint=False))
+    options.finish([run], warn=False)
+
+
+@command(app)
+def export(
+    paths: Inputs,
+    output: Folder,
+    options: Reading,
+    format: Annotated[
+        Literal["csv", "json", "parquet", "influx"], typer.Option(help="The files' format.")
+    ] = "csv",
+) -> None:
+    """Write one file per table, such as DIR/sweeps.csv."""
+    with options.progress():
+        written = reportgen.export(paths, output, format, options.settings(paths))
+    if options.wants_text({"files": written.paths, "pushed": written.pushed}):
+        say(f"Wrote {count_of(len(written.paths), 'table')} to {output}")
+        if written.pushed is not None:
+            say(f"Pushed {count_of(written.pushed, 'point')} to InfluxDB")
+    options.finish([written.run])
+
+
+@command(app)
+def plot(paths: Inputs, output: Folder, options: Reading) -> None:
+    """Write the charts as PNG and SVG."""
+    with options.progress():
+        written = reportgen.plot(paths, output, options.settings(paths))
+    if options.wants_text({"files": written.paths}):
+        say(f"Wrote {count_of(len(written.paths) // 2, 'chart')} to {output}, as PNG and SVG")
+    options.finish([written.run])
+
+
+@command(app)
+def mail(
+    workbook: Annotated[Path, typer.Argument(metavar="REPORT.xlsx", help="A workbook that reportgen wrote.")],
+    mailing: Mailing,
+    options: Basics,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="A remark for the readers.")] = None,
+    dry_run: Annotated[
+        Path | None, typer.Option(metavar="FILE.eml", help="Write the mail; send nothing.")
+    ] = None,
+) -> None:
+    """Send a report."""
+    with options.progress():
+        mailed = reportgen.mail(workbook, options.settings(note=note, mail=asdict(mailing)), dry_run)
+    if options.wants_text({**asdict(mailed), "output": dry_run}) and (dry_run or mailed.accepted):
+        say(f"Wrote {dry_run}; nothing was sent" if dry_run else f"Mailed {', '.join(mailed.accepted)}")
+    if mailed.problem:
+        raise ReportgenError(mailed.problem)

@@ -1,0 +1,46 @@
+"""The commands that help a lab set up."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import reportgen
+from reportgen.cli.console import progress, say, say_json, say_table
+from reportgen.cli.options import Basics, command
+
+app = typer.Typer()
+
+
+@command(app)
+def env(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+    """Print this host's environment as JSON, to save beside the logs."""
+    with progress():
+        captured = reportgen.env()
+    say_json(captured)
+
+
+@command(app)
+def devices(options: Basics) -> None:
+    """List the device catalogue, with each entry's source."""
+    listed = reportgen.devices(options.settings())
+    if options.wants_text({"devices": listed}):
+        say_table(
+            ["ID", "NAME", "GB/s", "FP64", "FP32", "FP16 MATRIX", "SOURCE"],
+            [
+                [
+                    *(device.id, device.name, device.bandwidth_gbs),
+                    *(device.vector_tflops.get("fp64"), device.vector_tflops.get("fp32")),
+                    device.matrix_tflops.get("fp16"),
+                    "; ".join(dict.fromkeys([device.source, *device.configured.values()])),
+                ]
+                for device in listed
+            ],
+        )
+        say("Peaks are in TFLOP/s. --json gives every precision.")
+
+
+@command(app)
+def init(path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("reportgen.toml")) -> None:
+    """Write a commented reportgen.toml."""
+    say(f"Wrote {reportgen.init(path)}")

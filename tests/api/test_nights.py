@@ -1,0 +1,222 @@
+"""A lab's nights, through the command line."""
+
+import datetime as dt
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import reportgen
+from benchmarks.synthetic import SAMPLE_TESTS, Night
+from benchmarks.synthetic import Test as Shape
+from tests.support import PROJECT, write_tree
+from tests.workbooks import assert_passes_the_strict_validator, checked, text_in
+
+SMALL = Night(tests=SAMPLE_TESTS[:6], gemms=(), sizes_per_kernel=0)
+ARCHIVE = ("--archive", "archive")
+
+
+def write_night(root, day, **changes):
+    return (
+        replace(SMALL, seed=day, **changes)
+        .write(root / f"2026-11-{day:02}" / f"job-{4800 + day}/node{day:02}")
+        .parents[1]
+    )
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def mail_config(server, **more):
+    lines = [
+        f'smtp = "{server.address}"',
+        'security = "none"',
+        'to = ["perf-team@example.org"]',
+        "retry_wait_s = 0.01",
+    ]
+    return "\n".join(["[mail]", *lines, *(f'{key} = "{value}"' for key, value in more.items()), ""])
+
+
+def subjects(server):
+    return [mail.message["Subject"] for mail in server.mails]
+
+
+def test_one_nightly_archives_mails_and_pushes_and_a_second_adds_nothing(cli, tmp_path, smtp_server, influx):
+    server = smtp_server("none")
+    config = mail_config(server) + f'[influx]\nurl = "{influx.url}"\ndatabase = "{influx.database}"\n'
+    write_tree(tmp_path, {"reportgen.toml": config})
+    command = ("nightly", PROJECT / "sample_logs", "--date", "2026-12-30", *ARCHIVE)
+    assert cli(*command).status == 0
+    assert subjects(server) == [
+        "MI300X nightly 2026-12-30: 1 failed test, first night, nothing to compare yet"
+    ]
+    (attachment,) = server.mails[0].message.iter_attachments()
+    assert attachment.get_content() == (tmp_path / "report.xlsx").read_bytes()
+    points = influx.query("SELECT * FROM sweeps")
+    assert len(points) == 399 and len(cli("archive", "list", *ARCHIVE, "--json").json["runs"]) == 1
+    archived = files_in(tmp_path / "archive")
+    again = cli(*command, "--json").json
+    assert (again["stored"], again["mailed"], again["pushed"]) == (False, [], None)
+    assert (files_in(tmp_path / "archive"), len(server.mails)) == (archived, 1)
+    assert influx.query("SELECT * FROM sweeps") == points
+
+
+def test_a_month_of_subject_lines(cli, tmp_path, smtp_server):
+    server = smtp_server("none")
+    write_tree(tmp_path, {"reportgen.toml": mail_config(server)})
+    upgraded, crash = {"slower": {"wgget": 1.15}, "facts": {"rocm": "7.1.0"}}, {"crashing": SMALL.tests[:1]}
+    grown = {"tests": [*SMALL.tests, Shape("alltoall", 2, 1, 256)]}
+    nights = {
+        9: {},
+        10: upgraded,
+        11: upgraded,
+        12: upgraded | crash,
+        13: None,
+        14: upgraded,
+        15: upgraded | grown,
+        16: {"facts": {"rocm": "7.1.1"}} | grown,
+        17: {"facts": {"rocm": "7.1.1"}} | grown,
+        18: {"facts": {"rocm": "7.1.1"}},
+    }
+    assert (
+        cli(
+            "archive", "add", *(write_night(tmp_path, day) for day in (3, 1, 2, 8, 4, 5, 7, 6)), *ARCHIVE
+        ).status
+        == 0
+    )
+    statuses = []
+    for day, changes in nights.items():
+        logs = f"2026-11-{day}" if changes is None else write_night(tmp_path, day, **changes)
+        done = cli("nightly", logs, *ARCHIVE, "--fail-on-regression", "-o", f"{day}.xlsx")
+        statuses.append(done.status)
+    assert [subject.removeprefix("MI300X nightly 2026-11-") for subject in subjects(server)] == [
+        "09: no regressions",
+        "10: 3 suspected regressions",
+        "11: 3 regressions",
+        "12: 3 regressions, 1 failed test",
+        "13: no results",
+        "14: 3 regressions",
+        "15: 3 regressions",
+        "16: no regressions, 3 recovered tests",
+        "17: no regressions",
+        "18: 1 missing test",
+    ]
+    assert statuses == [0, 0, 3, 3, 1, 3, 3, 0, 0, 3]
+    summary = text_in(checked(tmp_path / "14.xlsx")["Summary"])
+    assert "2026-11-10" in summary and "7.1.0" in summary
+
+    assert (
+        "no open finding matches 'toall'" in cli("archive", "accept", "toall", "--reason", "x", *ARCHIVE).err
+    )
+    assert cli("archive", "accept", "alltoall*", "--reason", "moved to the weekly run", *ARCHIVE).status == 0
+    assert (
+        cli(
+            "nightly", write_night(tmp_path, 19, facts={"rocm": "7.1.1"}), *ARCHIVE, "--fail-on-regression"
+        ).status
+        == 0
+    )
+
+    then = cli("archive", "report", "2026-11-11", *ARCHIVE, "-o", "then.xlsx", "--json").json
+    assert {(f["kind"], f["state"], f["since"]) for f in then["findings"]} == {
+        ("regression", "confirmed", "2026-11-10")
+    }
+    assert "Trends" in checked(tmp_path / "then.xlsx").sheetnames
+    assert cli("archive", "restore", "2026-11-12", "-o", "back", *ARCHIVE).status == 0
+    assert sorted(files_in(tmp_path / "back").values()) == sorted(files_in(tmp_path / "2026-11-12").values())
+    assert "no results" in cli("archive", "list", *ARCHIVE).out
+    assert cli("compare", "2026-11-09", "latest", *ARCHIVE, "--json").json["findings"] == []
+
+    assert "Would remove 8 runs" in cli("archive", "prune", "--before", "2026-11-09", *ARCHIVE).out
+    assert cli("archive", "prune", "--keep", "2", "--raw-only", "--yes", *ARCHIVE).status == 0
+    assert cli("archive", "list", *ARCHIVE).out.count("logs pruned") == 16
+    assert cli("archive", "verify", *ARCHIVE).status == 0
+    damaged = next((tmp_path / "archive").rglob("sweeps.parquet"))
+    damaged.chmod(0o644)
+    damaged.write_bytes(b"")
+    done = cli("archive", "verify", *ARCHIVE)
+    assert done.status == 1 and "sweeps.parquet" in done.err
+
+
+def test_a_mail_failure_loses_nothing_and_a_rerun_sends_it(cli, tmp_path, smtp_server):
+    server, logs = smtp_server("none"), write_night(tmp_path, 1)
+    write_tree(tmp_path, {"reportgen.toml": mail_config(server).replace('"none"', '"starttls"')})
+    failed = cli("nightly", logs, *ARCHIVE, "--json")
+    assert failed.status == 1 and failed.json["stored"] and (tmp_path / "report.xlsx").exists()
+    write_tree(tmp_path, {"reportgen.toml": mail_config(server)})
+    assert cli("nightly", logs, *ARCHIVE).status == 0 and len(server.mails) == 1
+
+
+def test_mail_can_be_limited_to_nights_with_findings(cli, tmp_path, smtp_server):
+    server = smtp_server("none")
+    write_tree(tmp_path, {"reportgen.toml": mail_config(server, when="findings")})
+    for logs in (write_night(tmp_path, 1), write_night(tmp_path, 2), "2026-11-03", "2026-11-03"):
+        cli("nightly", logs, *ARCHIVE)
+    assert subjects(server) == ["MI300X nightly 2026-11-03: no results"]
+
+
+def test_stale_logs_are_no_new_results(cli, tmp_path):
+    for day in range(1, 7):
+        cli("nightly", write_night(tmp_path, day, slower={"wgput": 1.2 if day == 6 else 1}), *ARCHIVE)
+    shutil.copytree(tmp_path / "2026-11-06", tmp_path / "2026-11-07")
+    done = cli("nightly", "2026-11-07", *ARCHIVE, "--json")
+    assert (done.status, done.json["headline"]) == (1, "no new results since 2026-11-06")
+    assert {
+        finding["state"] for finding in cli("archive", "report", *ARCHIVE, "--json").json["findings"]
+    } == {"suspect"}
+
+
+def test_a_folder_that_nobody_refreshed_is_noticed_the_next_day(cli, tmp_path):
+    logs, now = SMALL.write(tmp_path / "logs"), dt.datetime.now().astimezone()
+    nights = [reportgen.nightly(logs, "archive", now=now + dt.timedelta(hours=hours)) for hours in (0, 3, 24)]
+    assert [(night.stored, bool(night.problems)) for night in nights] == [
+        (True, False),
+        (False, False),
+        (False, True),
+    ]
+
+
+def test_backfill_says_where_each_date_came_from_and_goes_on_past_a_bad_path(cli, tmp_path):
+    undated = SMALL.write(tmp_path / "old")
+    for path in undated.rglob("*"):
+        os.utime(path, (0, dt.datetime(2026, 10, 5, 12).timestamp()))
+    done = cli("archive", "add", write_night(tmp_path, 2), "absent", "old", *ARCHIVE)
+    assert done.status == 1 and "absent does not exist" in done.err
+    assert "2026-11-02 (from folder name)" in done.out and "2026-10-05 (from newest result file)" in done.out
+
+
+def test_an_archived_run_cannot_be_written_over(cli, tmp_path):
+    cli("nightly", write_night(tmp_path, 1), *ARCHIVE)
+    stored = next((tmp_path / "archive").rglob("report.xlsx"))
+    for command in (("archive", "report", *ARCHIVE), ("build", "2026-11-01")):
+        assert "inside an archive" in cli(*command, "-o", stored).err
+    assert cli("archive", "verify", *ARCHIVE).status == 0
+
+
+def test_compare_takes_names_globs_and_a_gate(cli, tmp_path):
+    for repeat in range(3):
+        replace(SMALL, seed=repeat).write(tmp_path / f"old-{repeat}")
+        replace(SMALL, seed=9 + repeat, slower={"wgput": 1.2}).write(tmp_path / f"new-{repeat}")
+    done = cli("compare", "stable=old-*", "next=new-*", "--fail-on-regression", "--json")
+    assert done.status == 3 and "in next against stable" in done.json["verdict"]
+    assert [round(finding["change"], 2) for finding in done.json["findings"]] == pytest.approx(
+        [-0.17] * 3, abs=0.011
+    )
+    book = checked(tmp_path / "comparison.xlsx")
+    assert "next/new-2/env.json" in text_in(book["Files"]) and "Changes" in book.sheetnames
+    assert cli("compare", "old-0", "old-0", "--fail-on-regression", "--json").json["findings"] == []
+    assert "matches no folder" in cli("compare", "old-0", "newer-*").err
+
+
+def test_all_three_kinds_of_workbook_pass_the_strict_validator(cli, tmp_path):
+    for day in range(1, 7):
+        logs = Night(day, slower={"wgput": 1.3 if day > 4 else 1}, crashing=SAMPLE_TESTS[day:][:1]).write(
+            tmp_path / f"2026-11-0{day}"
+        )
+        cli("nightly", logs, *ARCHIVE, "-o", "nightly.xlsx")
+    cli("compare", "2026-11-01", "2026-11-06", "-o", "comparison.xlsx")
+    cli("build", logs, PROJECT / "tests/samples", "--project-to", "mi355x", "-o", "plain.xlsx")
+    books = [tmp_path / f"{kind}.xlsx" for kind in ("plain", "comparison", "nightly")]
+    assert all(checked(book).sheetnames[0] == "Summary" for book in books)
+    assert_passes_the_strict_validator(*books)

@@ -1,0 +1,170 @@
+import csv
+import json
+import os
+import pty
+import resource
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+import reportgen
+from tests.support import PROJECT, rocshmem_log, write_tree
+
+SAMPLE_LOGS = PROJECT / "sample_logs"
+
+
+def one_line_error(done, saying):
+    return done.status == 1 and done.out == "" and done.err.count("\n") == 1 and saying in done.err
+
+
+def test_build_prints_the_verdict_and_key_figures(cli, tmp_path):
+    done = cli("build", SAMPLE_LOGS, "--date", "2026-12-30")
+    assert done.status == 0 and (tmp_path / "report.xlsx").exists()
+    assert done.out.startswith("MI300X benchmarks 2026-12-30\n1 of 15 tests failed")
+    assert "GEMM speed-up from tuning: 1.30x" in done.out
+    assert done.err.startswith("warning: rocshmem/waveget_n2_w16")
+
+
+@pytest.mark.parametrize(
+    "command", [["build"], ["inspect"], ["export", "-o", "out"], ["nightly", "--archive", "a"]]
+)
+def test_json_quiet_and_strict(cli, command):
+    assert isinstance(cli(*command, SAMPLE_LOGS, "--json").json, dict)
+    assert cli(*command, SAMPLE_LOGS, "--quiet")[:2] == (0, "")
+    assert cli(*command, SAMPLE_LOGS, "--strict").status == 3
+    assert cli(*command, SAMPLE_LOGS / "roofline", "--strict").status == 0
+
+
+def test_inspect_says_why_each_file_was_skipped(cli, tmp_path):
+    write_tree(tmp_path / "logs", {"run.sh": "#!/bin/sh\n", "notes.txt": "hello\n"})
+    done = cli("inspect", "logs")
+    assert done.status == 1 and "a script" in done.out and "not a format" in done.out
+
+
+def test_export_keeps_log_text_as_text(cli, tmp_path):
+    write_tree(
+        tmp_path / "logs", {"a.csv": "kernel_name,operational_intensity,gflops_achieved\n=cmd(),1,2\n"}
+    )
+    assert cli("export", "logs", "-o", "out").status == 0
+    with (tmp_path / "out/kernels.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert (row["kernel"], row["roof_gflops"], row["line"]) == ("'=cmd()", "", "2")
+
+
+def test_plot_writes_each_chart_twice(cli, tmp_path):
+    table = (SAMPLE_LOGS / "roofline/kernels.csv").read_text().replace("saxpy", "_$x^$ <b>")
+    write_tree(
+        tmp_path / "logs", {"a.csv": table, "b.csv": table.replace("AMD Instinct MI300X", "NVIDIA H200")}
+    )
+    files = cli("plot", "logs", SAMPLE_LOGS / "hipblaslt", "-o", "out", "--json").json["files"]
+    assert all((tmp_path / name).read_bytes().startswith(b"\x89PNG") for name in files[::2])
+    texts = {name: " ".join(ElementTree.parse(name).getroot().itertext()) for name in files[1::2]}
+    together = texts["out/roofline-2-devices-together-fp32.svg"]
+    assert all(
+        said in together for said in ("NVIDIA H200", "5,300 GB/s", "4,800 GB/s", "sgemm", "Memory-bound")
+    )
+    assert "_$x^$ <b>" in texts["out/roofline-nvidia-h200-fp32.svg"]
+    assert any("Baseline" in text for text in texts.values())
+
+
+def test_mail_needs_only_the_workbook(cli, tmp_path, smtp_server):
+    server = smtp_server("none")
+    cli("build", SAMPLE_LOGS, "--date", "2026-12-30")
+    write_tree(tmp_path, {"reportgen.toml": '[mail]\nsecurity = "none"\n'})
+    assert (
+        cli(
+            "mail", "report.xlsx", "--to", "a@example.org", "--dry-run", "x.eml", "--smtp", server.address
+        ).status
+        == 0
+    )
+    assert "Subject: MI300X benchmarks 2026-12-30: 1 failed test" in (tmp_path / "x.eml").read_text()
+    assert not server.mails
+    assert cli("mail", "report.xlsx", "--to", "a@example.org", "--smtp", server.address).status == 0
+    assert len(server.mails) == 1
+    assert one_line_error(cli("mail", "reportgen.toml", "--to", "a@example.org"), "not a reportgen workbook")
+
+
+def test_env_is_read_back_as_the_environment(cli, tmp_path):
+    write_tree(tmp_path / "logs", {"env.json": cli("env").out, "a.log": rocshmem_log()})
+    assert os.uname().release in cli("build", "logs", "--json").json["environment"]["Kernel"]
+
+
+def test_devices_lists_each_with_its_source(cli):
+    assert all(device["source"] for device in cli("devices", "--json").json["devices"])
+    assert any(line.startswith("mi300x ") and "5300" in line for line in cli("devices").out.splitlines())
+
+
+def test_init_never_replaces_a_config(cli):
+    assert cli("init").status == 0
+    assert reportgen.load_settings("reportgen.toml") == reportgen.load_settings(os.devnull)
+    assert one_line_error(cli("init"), "exists already")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "saying"),
+    [
+        (["nowhere"], "nowhere does not exist"),
+        (["empty"], "no benchmark results in empty"),
+        (["logs", "-o", "logs/a.log"], "logs/a.log is one of the inputs"),
+        (["logs", "-o", "logs/a.log/report.xlsx"], "cannot write"),
+        (["logs", "-o", "empty"], "not a regular file"),
+        (["logs", "--device", "mi300"], "did you mean 'mi300"),
+        (["logs", "--config", "absent.toml"], "cannot read absent.toml"),
+    ],
+)
+def test_what_cannot_be_done_is_one_line_and_loses_nothing(cli, tmp_path, arguments, saying):
+    write_tree(tmp_path, {"logs/a.log": rocshmem_log(), "empty/notes.txt": "x", "report.xlsx": "earlier"})
+    assert one_line_error(cli("build", *arguments), saying)
+    assert (tmp_path / "report.xlsx").read_text() == "earlier"
+    assert (tmp_path / "logs/a.log").read_text() == rocshmem_log()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["build"], ["build", ".", "--meta", "bkc"], ["build", ".", "--date", "30/12"], ["compare", "a"]],
+)
+def test_wrong_usage_exits_2(cli, arguments):
+    assert cli(*arguments).status == 2
+
+
+def test_a_full_disk_leaves_the_earlier_report(tmp_path):
+    write_tree(tmp_path, {"report.xlsx": "earlier"})
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "reportgen", "build", SAMPLE_LOGS],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
+    )
+    assert (done.returncode, done.stderr) == (1, "error: cannot write report.xlsx: File too large\n")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("report.xlsx", "earlier")]
+
+
+def test_an_earlier_report_inside_the_logs_is_replaced(cli, tmp_path):
+    write_tree(tmp_path, {"a.log": rocshmem_log()})
+    assert [cli("build", ".").status for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_does_not_import_pandas(flag):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "reportgen", flag], capture_output=True, text=True
+    )
+    assert "reportgen" in done.stdout and "pandas" not in done.stderr
+
+
+def test_slow_work_shows_progress_on_a_terminal(tmp_path):
+    config = tmp_path / "slow.toml"
+    os.mkfifo(config)
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "reportgen", "inspect", SAMPLE_LOGS, "--config", config, "--json"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"}
+    ) as process:
+        shown = b""
+        while b"Working" not in shown:
+            shown += os.read(screen, 1024)
+        config.write_text("")
+        assert json.loads(process.stdout.read())["counts"]["tests"] == 15

@@ -1,0 +1,93 @@
+import json
+import zipfile
+
+import pandas as pd
+import pytest
+
+from reportgen.model.privacy import redact
+from tests.support import rocshmem_log, write_tree
+
+SECRET = "s3cr3tvalue"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"mpirun -x HF_TOKEN={SECRET} -n 2",
+        f"mpirun -x HARMLESS={SECRET} -n 2",
+        f"env DB='two {SECRET}' run",
+        f"NCCL_AUTH_TOKEN={SECRET}",
+        f"UCX_PROXY=http://me:{SECRET}@proxy.example.org",
+        f"run --api-key {SECRET}",
+        f"run --password={SECRET}",
+        f"Authorization: Bearer {SECRET}",
+        f'{{"secret": "{SECRET}"}}',
+        f"login failed, password: {SECRET}",
+        f"ASIC_SERIAL: {SECRET}",
+        f"Serial Number: {SECRET}",
+        f"got hf_abcdef{SECRET}",
+        f"/home/{SECRET}/src/a.cpp:9: assertion",
+        f"/lustre/users/{SECRET}/a.cpp",
+        rf"C:\Users\{SECRET}\a.cpp",
+    ],
+)
+def test_what_is_private_is_hidden(text):
+    assert SECRET not in redact(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["error = 700", "-x ROCSHMEM_HEAP_SIZE=1024 PE=2 W=1", "/opt/rocm-7.0/lib: Got 3, Expected 4"]
+)
+def test_what_helps_is_kept(text):
+    assert redact(text) == text
+
+
+def test_planted_secrets_reach_no_output(cli, tmp_path):
+    command = (
+        f"# mpirun -n 2 -x MY_SETTING={SECRET} /home/{SECRET}/rocshmem_functional_tests -a 1 -w 1 -z 64\n"
+    )
+    crash = f"/home/{SECRET}/a.hpp:9: Device-side assertion failed with API_KEY={SECRET} --token {SECRET}\n"
+    logs = {
+        "wgput_n2_w1_z64.log": command + rocshmem_log([(8, 1, 1), (16, 2, 1)]) + crash,
+        "env.txt": f"HOME=/home/{SECRET}\nUSER={SECRET}\nPATH=/bin\nHIP_PATH=/home/{SECRET}/hip\nNCCL_DEBUG=INFO\nNCCL_TOKEN={SECRET}\n",
+        "env.json": json.dumps({"reportgen_environment": 1, "facts": {"api_token": SECRET, "rocm": "7.0.2"}}),
+        "smi.txt": f"GPU: 0\n    ASIC:\n        MARKET_NAME: AMD Instinct MI300X\n        ASIC_SERIAL: {SECRET}\n",
+        "points.csv": f"kernel_name,operational_intensity,gflops_achieved\nk(/home/{SECRET}/k.cu),1,2\nk,PASSWORD={SECRET},2\n",
+    }
+    write_tree(tmp_path / "logs", logs)
+    said = [
+        cli("inspect", "logs"),
+        cli(
+            "nightly",
+            "logs",
+            "--archive",
+            "out/archive",
+            "-o",
+            "out/a.xlsx",
+            "--json",
+            "--meta",
+            f"token={SECRET}",
+        ),
+        cli("compare", "logs", "logs", "-o", "out/b.xlsx"),
+        cli("mail", "out/a.xlsx", "--to", "a@example.org", "--dry-run", "out/a.eml"),
+        cli("plot", "logs", "-o", "out/plots"),
+        *(
+            cli("export", "logs", "-o", "out", "--format", form)
+            for form in ("csv", "json", "parquet", "influx")
+        ),
+    ]
+    assert [done.status for done in said] == [0] * len(said)
+    texts = [done.out + done.err for done in said]
+    for path in (p for p in (tmp_path / "out").rglob("*") if p.is_file() and p.parent.name != "raw"):
+        if path.suffix == ".xlsx":
+            with zipfile.ZipFile(path) as pack:
+                texts += [pack.read(name).decode() for name in pack.namelist()]
+        else:
+            is_table = path.suffix == ".parquet"
+            texts.append(
+                pd.read_parquet(path).to_csv() if is_table else path.read_text("latin-1").replace("=\n", "")
+            )
+    assert any("Device-side assertion" in text for text in texts) and any(
+        "NCCL_DEBUG" in text for text in texts
+    )
+    assert not [text[max(0, text.find(SECRET) - 80) :][:120] for text in texts if SECRET in text]
