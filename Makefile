@@ -25,6 +25,7 @@ pins: .venv/installed-dev
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	$(BIN)/python -m compileall -q reportgen
 	touch $@
 
 .venv/installed-dev: .venv/installed

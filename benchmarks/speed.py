@@ -4,6 +4,7 @@ Arguments name the sections to run; with none, all of them do. It needs 3 GB in 
 """
 
 import argparse
+import compileall
 import csv
 import math
 import shutil
@@ -279,6 +280,8 @@ def main() -> None:
     options.add_argument("--seed", type=int, default=1)
     options.add_argument("--runs", type=int, default=3)
     given = options.parse_args()
+    # As installing a wheel does, even where Python is told to write no bytecode.
+    compileall.compile_dir(PROJECT / "reportgen", quiet=1)
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(Path(work), given.baselines.resolve(), given.seed, given.runs)
         for name in given.sections or sections:

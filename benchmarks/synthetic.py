@@ -1,4 +1,4 @@
-"""Believable but invented MI300X logs, from a seed. `python -m benchmarks.synthetic` rewrites sample_logs/."""
+"""Invented MI300X logs, from a seed. `python -m benchmarks.synthetic` rewrites sample_logs/."""
 
 import json
 import random
@@ -110,7 +110,8 @@ def sweep_log(test: Test, noise: random.Random, slower: float = 1.0, crashes: bo
         f"# mpirun -n {ranks} -mca pml ucx -x ROCSHMEM_MAX_NUM_CONTEXTS={workgroups} "
         f"./rocshmem_functional_tests -a {op} -w {workgroups} -z {threads} -v {GIB} >> logs/{test.name}.log",
         f"### Creating Test:\t{_BANNERS.get(op, op)}\tB=ipc PE={ranks} W={workgroups} Z={threads} ###",
-        "# Volume (B)   Msg Size (B)   # of timed Msgs        Latency (us)    Bandwidth (GB/s)    Msg Rate (Msg/s)",
+        "# Volume (B)   Msg Size (B)   # of timed Msgs"
+        "        Latency (us)    Bandwidth (GB/s)    Msg Rate (Msg/s)",
     ]
     messages = workgroups * (ranks if op == "alltoall" else 1)
     start_us = (1.5 if "get" in op else 0.9) * (ranks if op == "alltoall" else 1) + 0.01 * workgroups

@@ -22,7 +22,7 @@ def compare(
         list[str],
         typer.Argument(
             metavar="[NAME=]BASE [NAME=]OTHER...",
-            help="Each a folder, a quoted glob of repeat folders, or a run in --archive (id, date or 'latest').",
+            help="Each a folder, a quoted glob of repeat folders, or an archived run's id or date.",
         ),
     ],
     options: Reading,

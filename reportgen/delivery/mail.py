@@ -75,6 +75,9 @@ def _message(report: Report, settings: MailSettings, attach: bool) -> EmailMessa
     message.add_alternative(html, subtype="html", cte="quoted-printable")
     if attach:
         message.add_attachment(report.workbook, maintype="application", subtype=_XLSX, filename=filename)
+    # Folded onto a line of its own, a subject of 70 to 78 characters would gain a leading space.
+    if message["Subject"].isascii() and len(message["Subject"]) <= 78:
+        message.policy = _POLICY.clone(max_line_length=88)
     return message
 
 

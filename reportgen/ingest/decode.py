@@ -5,7 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Generator, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import webencodings
@@ -54,6 +54,7 @@ def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
         pending += newlines.decode(text) if "\r" in text or newlines.getstate()[1] else text
         if len(pending) >= _BLOCK_BYTES and (end := pending.rfind("\n") + 1):
             yield pending[:end]
+            _keep_freed_memory()
             pending = pending[end:]
         if len(pending) > MAX_LINE_CHARS:
             raise Damage(f"has a line over the limit of {MAX_LINE_CHARS >> 20} MiB")
@@ -61,6 +62,15 @@ def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
             raise Damage(f"is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
     if pending := pending + newlines.decode("", final=True):
         yield pending
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Otherwise glibc hands each block's pages back to the system, and most of the time goes on page faults.
+
+    It keeps up to twice the largest allocation that it has seen freed: M_MMAP_THRESHOLD in mallopt(3).
+    """
+    bytes(30 * 2**20)
 
 
 def clean(block: str) -> str:

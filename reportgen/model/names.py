@@ -52,7 +52,7 @@ def gemm_name(row: Row) -> str:
 
 def short_kernel(name: str, width: int = 40) -> str:
     """A C++ kernel name without its return type, namespaces and arguments."""
-    bare = re.sub(r"(?:\w+|<unnamed>|\(anonymous namespace\))::", "", name.removeprefix("void "))
+    bare = re.sub(r"(?:\b\w+|<unnamed>|\(anonymous namespace\))::", "", name.removeprefix("void "))
     bare = re.sub(r"(?<=[\w>])\([^()]*\)$", "", bare)
     return bare if len(bare) <= width else bare[: width - 1] + "…"
 

@@ -76,7 +76,7 @@ def verdict_of(result: Judgement) -> Verdict:
     tone: Tone = "bad" if "bad" in tones or result.trips else "warning" if tones or caveat else "good"
     if not tones and (result.counts.get("nights") == 1 or (failing and not caveat)):
         tone = "neutral"
-    return Verdict(_capital(headline), _capital(sentence + coverage(result)), tone, tuple(_folded(result)))
+    return Verdict(headline, _capital(sentence + coverage(result)), tone, tuple(_folded(result)))
 
 
 def comparison_figures(result: Comparison) -> tuple[Figure, ...]:

@@ -62,7 +62,8 @@ def account_of(workload: Workload) -> str:
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in workload.outcomes.items())
     sentences = [
         f"Tuning takes GEMM time from {duration(workload.baseline_total_us)} "
-        f"to {duration(workload.tuned_total_us)}, a speed-up of {workload.speedup:.2f}x {_coverage(workload)}.",
+        f"to {duration(workload.tuned_total_us)}, a speed-up of {workload.speedup:.2f}x "
+        f"{_coverage(workload)}.",
         f"Of {problems}: {outcomes}.",
     ]
     if workload.tuned_layout:

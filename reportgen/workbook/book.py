@@ -152,14 +152,14 @@ class Grid:
 
     def write_cells(self, row: int, cells: Sequence[tuple[int, Value, Any]]) -> None:
         """The quick way: each cell is its column, its value and a `Book.format`."""
-        sheet = self._sheet
+        sheet, write_number = self._sheet, self._sheet.write_number
         for column, value, format in cells:
-            if value is None or value == "":
-                code = sheet.write_blank(row, column, None, format)
-            elif isinstance(value, str):
+            if isinstance(value, str) and value:
                 code = sheet.write_string(row, column, legal(value), format)
+            elif value or value == 0:
+                code = write_number(row, column, value, format)
             else:
-                code = sheet.write_number(row, column, value, format)
+                code = sheet.write_blank(row, column, None, format)
             if code:
                 _check(code)
 

@@ -21,6 +21,7 @@ _FOR_PROGRAMS = frozenset(
     }
 )
 _BAD: dict[str, Tone] = {"failed": "bad", "partial": "warning", "superseded": "neutral"}
+_LONG = 200
 _MOST_SKIPPED = 2_000
 _EXPORT = "`reportgen export` writes every row and column."
 
@@ -69,10 +70,20 @@ def _write(
     anchor: Callable[[Row], str] | None = None,
     remark: str = "",
 ) -> None:
-    if rows:
-        with Sheet(book, name, answers) as sheet:
-            sheet.title(answers, remark)
-            sheet.table(columns, rows, lambda row: _BAD.get(row.get("status", "")), anchor, filters=True)
+    if not rows:
+        return
+    # In a long table, a column with one value throughout is better said once.
+    first, may_go = rows[0], columns[1:] if len(rows) > _LONG else []
+    constant = [
+        c for c in may_go if first[c.name] is not None and all(row[c.name] == first[c.name] for row in rows)
+    ]
+    constant = [column for column in constant if column.kind != "float" and column.name != "status"]
+    if constant:
+        remark = f"In every row: {'; '.join(f'{c.header} {first[c.name]}' for c in constant)}. {remark}"
+    with Sheet(book, name, answers) as sheet:
+        sheet.title(answers, remark.strip())
+        shown = [column for column in columns if column not in constant]
+        sheet.table(shown, rows, lambda row: _BAD.get(row.get("status", "")), anchor, filters=True)
 
 
 def _write_sweeps(book: Book, contents: Contents) -> None:

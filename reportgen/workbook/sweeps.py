@@ -1,11 +1,13 @@
 """For each suite: a heatmap per metric, and charts per op."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from math import inf
-from typing import Any
+from itertools import count
+from math import isnan
 
-from reportgen.model.schema import Column, text, whole
+import numpy as np
+
+from reportgen.model.schema import Column, Row, text, whole
+from reportgen.model.summary import Tone
 from reportgen.model.tables import SWEEPS
 from reportgen.model.units import size_label
 from reportgen.report.charts import fitted
@@ -22,6 +24,8 @@ _SHARED_HEADER_SIZES = 48
 _SIZES_PER_BLOCK = 1_000
 _MESSAGE_COLUMNS = 12
 _SIZE_PIXELS = 58
+_WIDEST_PIXELS = 900
+_BAD: Tone = "bad"
 _STATUS, _RUNS = text("status", "Status"), whole("runs", "Runs")
 _SHORT_TITLES = {"workgroups": "WGs", "generation": "Table"}
 
@@ -59,9 +63,21 @@ class _Heatmap:
         self._sizes = self._sizes_of(curves)
         self._leading = _leading_columns(self._ops, curves)
         number = theme.CELL._replace(align="right", size=9)
-        self._shades = [
-            [book.format(number._replace(fill=fill, number_format=digits)) for digits in ("0.00", "#,##0")]
-            for fill in (None, *theme.SHADES[1:])
+        self._formats = np.array(
+            [
+                [
+                    book.format(number._replace(fill=fill, number_format=digits))
+                    for digits in ("0.00", "#,##0")
+                ]
+                for fill in (None, *theme.SHADES[1:])
+            ]
+        )
+        styles = [
+            theme.CELL._replace(align="left", indent=min(index, 1)) if column.kind == "text" else theme.CELL
+            for index, column in enumerate(self._leading)
+        ]
+        self._leading_formats = [
+            [book.format(theme.toned(style, tone)) for style in styles] for tone in (None, _BAD)
         ]
 
     def _with_something_to_show(self, curves: list[Curve]) -> list[Curve]:
@@ -80,6 +96,10 @@ class _Heatmap:
                 f"{str(metric.better).capitalize()} is better. Within an op, each column's best is white; "
                 f"the deeper the amber, the worse, up to 16 times.{repeats}",
             )
+            rows = [_leading_values(curve) for curves in self._ops.values() for curve in curves]
+            for index, column in enumerate(self._leading):
+                texts = {row[column.name] for row in rows if isinstance(row[column.name], str)}
+                sheet.widen(index, min(max(map(text_pixels, texts), default=0) + 18, _WIDEST_PIXELS))
             shared = len(self._sizes) <= _SHARED_HEADER_SIZES
             if shared:
                 self._write_header(sheet, self._sizes)
@@ -115,64 +135,46 @@ class _Heatmap:
         sheet.row += 1
         if own_header:
             self._write_header(sheet, sizes)
-        columns = {size: first + index for index, size in enumerate(sizes)}
-        rows = [
-            {s: v for s, v in curve.values.get(self._metric.name, {}).items() if s in columns}
-            for curve in curves
-        ]
-        low, high = dict.fromkeys(sizes, inf), dict.fromkeys(sizes, 0.0)
-        for by_size in rows:
-            for size, value in by_size.items():
-                if value < low[size]:
-                    low[size] = value
-                if value > high[size]:
-                    high[size] = value
-        for size, column in columns.items():
-            sheet.widen(column, len(f"{high[size]:,.0f}") * 6.5 + 8)
-        best = high if self._metric.better == "higher" else low
-        for curve, by_size in zip(curves, rows, strict=True):
+        name = self._metric.name
+        values = np.array([list(map(curve.values.get(name, {}).get, sizes)) for curve in curves], dtype=float)
+        largest = np.fmax.reduce(values, initial=0)
+        for column, value in enumerate(largest.tolist(), start=first):
+            sheet.widen(column, len(f"{value:,.0f}") * 6.5 + 8)
+        formats = self._formats[self._shades(values, largest), (values >= 1000).astype(int)].tolist()
+        for curve, numbers, looks in zip(curves, values.tolist(), formats, strict=True):
             self._write_leading(sheet, curve)
-            sheet.grid.write_cells(
-                sheet.row, [(columns[s], v, self._shade(v, best[s])) for s, v in by_size.items()]
-            )
+            cells = zip(count(first), numbers, looks)
+            sheet.grid.write_cells(sheet.row, [cell for cell in cells if not isnan(cell[1])])
             if curve.failures and not curve.values:
                 message = fitted(curve.failures[0]["message"] or "failed", _MESSAGE_COLUMNS * 10)
-                style = theme.toned(theme.CELL, "bad")._replace(size=9, align="left", indent=1)
+                style = theme.toned(theme.CELL, _BAD)._replace(size=9, align="left", indent=1)
                 sheet.grid.span(
                     sheet.row, first, first + max(len(sizes), _MESSAGE_COLUMNS) - 1, message, style
                 )
             sheet.row += 1
 
-    def _shade(self, value: float, best: float) -> Any:
+    def _shades(self, values: np.ndarray, largest: np.ndarray) -> np.ndarray:
         step = self._suite.steps.get(self._metric.name, 0.0)
-        smaller, larger = (value, best) if value < best else (best, value)
+        is_rate = self._metric.better == "higher"
+        low, high = (values, largest) if is_rate else (np.fmin.reduce(values, initial=np.inf), values)
         # A gap within the print rounding is none, and 0.00 is anything under half a step.
-        index = (
-            theme.shade_index(larger / max(smaller, step / 2, 1e-12)) if larger - smaller > step * 1.01 else 0
+        return theme.shade_index(
+            np.where(high - low > step * 1.01, high / np.maximum(low, step / 2 or 1e-12), 1.0)
         )
-        return self._shades[index][value >= 1000]
 
     def _write_leading(self, sheet: Sheet, curve: Curve) -> None:
         for failure in curve.failures:
             sheet.anchor(anchor_of_test(failure))
-        status = curve.failures[0]["failure"].upper() if curve.failures else None
-        values = {**curve.key, "status": status, "runs": curve.repeats or None}
-        style = theme.toned(theme.CELL, "bad" if curve.failures else None)
-        for index, column in enumerate(self._leading):
-            value = values[column.name]
-            if column.kind == "text":
-                sheet.widen(index, _text_column_pixels(value or ""))
-            sheet.grid.write(
-                sheet.row,
-                index,
-                value,
-                style._replace(align="left", indent=min(index, 1)) if column.kind == "text" else style,
-            )
+        values = _leading_values(curve)
+        cells = (values[column.name] for column in self._leading)
+        sheet.grid.write_cells(
+            sheet.row, list(zip(count(), cells, self._leading_formats[bool(curve.failures)]))
+        )
 
 
-@lru_cache(maxsize=4096)
-def _text_column_pixels(value: str) -> float:
-    return min(text_pixels(value) + 18, 900)
+def _leading_values(curve: Curve) -> Row:
+    status = curve.failures[0]["failure"].upper() if curve.failures else None
+    return {**curve.key, "status": status, "runs": curve.repeats or None}
 
 
 def _leading_columns(ops: dict[str, list[Curve]], curves: Sequence[Curve]) -> list[Column]:

@@ -1,7 +1,8 @@
 """The look: one font, one accent, and red for bad news only."""
 
-from math import log2
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from reportgen.model.summary import Tone
 
@@ -64,6 +65,9 @@ def blend(start: str, end: str, share: float) -> str:
 SHADES = tuple(blend(WHITE, "#F0B04A", step / _SHADE_STEPS) for step in range(_SHADE_STEPS + 1))
 
 
-def shade_index(times_worse: float) -> int:
+def shade_index(times_worse: np.ndarray) -> np.ndarray:
     """A fixed logarithmic scale: the best is white, 5% worse is barely tinted and 16 times is deepest."""
-    return min(_SHADE_STEPS, round(log2(times_worse) * _SHADE_STEPS / log2(_DEEPEST_RATIO)))
+    steps: np.ndarray = (
+        np.log2(np.clip(times_worse, 1, _DEEPEST_RATIO)) * _SHADE_STEPS / np.log2(_DEEPEST_RATIO)
+    )
+    return steps.round().astype(int)

@@ -74,7 +74,7 @@ def test_metrics_whose_meaning_changed_are_not_compared():
     result = compared(run(sweep(basis="message")), run(sweep(slower=64)))
     assert not result.findings
     assert (result.counts["compared"], result.counts["not_comparable"]) == (0, 1)
-    assert verdict_of(result).headline == "Nothing could be compared"
+    assert verdict_of(result).headline == "nothing could be compared"
 
 
 def test_a_change_must_stand_out_from_the_spread_of_repeats():

@@ -10,7 +10,7 @@ def headline(result):
 
 
 def test_the_first_night_has_nothing_to_compare_but_can_fail():
-    assert headline(Lab().night(sweep())) == "First night, nothing to compare yet"
+    assert headline(Lab().night(sweep())) == "first night, nothing to compare yet"
     result = Lab().night(sweep(), attempt("get"))
     assert headline(result) == "1 failed test, first night, nothing to compare yet"
     assert result.trips
@@ -34,7 +34,7 @@ def test_a_regression_is_suspect_then_confirmed_and_stays_until_it_recovers():
     assert finding.environment == "ROCm 6.4 to 7.0"
     back = lab.night(sweep())
     assert (states(back), back.trips) == ([("put", "regression", "recovered")], False)
-    assert headline(lab.night(sweep())) == "No regressions"
+    assert headline(lab.night(sweep())) == "no regressions"
 
 
 def test_a_regression_that_was_fixed_is_found_again_as_quickly():
@@ -138,14 +138,14 @@ def test_a_missing_test_stays_until_it_returns_or_is_accepted():
     assert states(lab.night(sweep(), sweep("get"))) == [("get", "missing", "recovered")]
     lab.quiet(1, sweep()).accept()
     retired = lab.quiet(2, sweep()).judge()
-    assert (retired.findings, retired.counts["series"], headline(retired)) == ((), 1, "No regressions")
+    assert (retired.findings, retired.counts["series"], headline(retired)) == ((), 1, "no regressions")
     assert states(lab.night(sweep(), sweep("get"))) == [("get", "new", "confirmed")]
     assert states(lab.night(sweep())) == [("get", "missing", "confirmed")]
 
 
 def test_a_new_test_shows_for_one_night():
     lab = Lab().quiet(3, sweep(), sweep("amo"))
-    assert headline(lab.night(sweep(), sweep("amo"), sweep("get"))) == "No regressions, 1 new test"
+    assert headline(lab.night(sweep(), sweep("amo"), sweep("get"))) == "no regressions, 1 new test"
     assert not lab.night(sweep(), sweep("amo"), sweep("get")).findings
 
 

@@ -63,7 +63,11 @@ def numbers(run, name):
 
 
 def matches(found, wanted):
-    close = {key: pytest.approx(value, rel=1e-4) for key, value in wanted.items() if isinstance(value, float)}
+    close = {
+        key: pytest.approx(value, rel=1e-4)
+        for key, value in wanted.items()
+        if isinstance(value, int | float) and isinstance(found[key], float)
+    }
     return {key: found[key] for key in wanted} == wanted | close
 
 

@@ -8,7 +8,7 @@ from reportgen.parsers.captures.patterns import at_line_starts
 from reportgen.parsers.captures.values import Found
 from reportgen.parsers.contract import Head
 
-_VARIABLE_CLUES = ("ROCSHMEM_", "CCL_", "UCX_", "HSA_", "HIP_", "HIPBLASLT_")
+_VARIABLE_AT_LINE_START = re.compile(r"\n[ \t]*+(?:declare -x )?[A-Z]++_")
 
 
 def ethtool(head: Head) -> Iterator[Found]:
@@ -23,7 +23,7 @@ def ethtool(head: Head) -> Iterator[Found]:
 
 def variables(head: Head) -> Iterator[Found]:
     """Lines of `env` or `export -p`. A line that goes on after the value is a command, not a dump."""
-    if "=" not in head.text or not any(clue in head.text for clue in _VARIABLE_CLUES):
+    if "=" not in head.text or not _VARIABLE_AT_LINE_START.search("\n" + head.text):
         return
     pattern = r"""(?:declare -x )?([A-Z][A-Z0-9_]*+)=(?:"([^"\n]*+)"|'([^'\n]*+)'|(\S*+))[ \t]*$"""
     found = [
