@@ -81,7 +81,8 @@ def _complete(row: Row) -> None:
     row["time_us"] = row["tuned_us"] or row["time_us"] or baseline
     row["speedup"] = None if row["outcome"] == "failed" else _ratio(baseline, row["tuned_us"])
     megaflops = row["flops"] and row["flops"] / 1e6
-    row["tflops"] = _ratio(megaflops, row["time_us"])
+    # A kernel that gave wrong data did not do the work that its rate would claim.
+    row["tflops"] = None if row["outcome"] == "failed" and not baseline else _ratio(megaflops, row["time_us"])
     row["baseline_tflops"] = _ratio(megaflops, baseline)
 
 

@@ -113,12 +113,13 @@ def _numbers(series: Series) -> np.ndarray:
 
 def _draw_curve(axes: Axes, chart: Chart, index: int, colour: str) -> Any:
     series = chart.series[index]
-    xs = list(series.x) or list(range(len(series.y)))
+    xs = np.array(series.x or range(len(series.y)), dtype=float)
+    known = ~np.isnan(ys := _numbers(series))
     if series.style == "points":
         marker = _MARKERS[series.marker % len(_MARKERS)]
         (line,) = axes.plot(
-            xs,
-            _numbers(series),
+            xs[known],
+            ys[known],
             marker,
             color=colour,
             markersize=7,
@@ -127,7 +128,7 @@ def _draw_curve(axes: Axes, chart: Chart, index: int, colour: str) -> Any:
         )
     else:
         (line,) = axes.plot(
-            xs, _numbers(series), "--" if series.style == "dashed" else "-", color=colour, linewidth=2
+            xs[known], ys[known], "--" if series.style == "dashed" else "-", color=colour, linewidth=2
         )
     offset, horizontal, vertical = _LABEL_PLACES[series.label_position]
     for label, x, y in zip(series.labels, xs, series.y, strict=False):

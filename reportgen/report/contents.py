@@ -11,7 +11,7 @@ from reportgen.report.cpu_models import CpuView, cpu_charts, cpu_views
 from reportgen.report.environment import values_in_force
 from reportgen.report.gemms import WorkloadView, workload_chart, workload_views
 from reportgen.report.projection import ProjectionView, projection_chart, projection_views
-from reportgen.report.roofline import Panel, panels_of
+from reportgen.report.roofline import UNKNOWN_DEVICE, Panel, panels_of
 from reportgen.report.roofline_charts import panel_chart
 from reportgen.report.sweep_charts import headline_chart
 from reportgen.report.sweeps import Suite, suites_of
@@ -60,7 +60,9 @@ def contents_of(run: Run, settings: Settings) -> Contents:
 def headline_charts(contents: Contents) -> list[Chart]:
     """One for each kind of benchmark."""
     busiest = max(
-        contents.panels, key=lambda p: (not p.is_gemms, bool(p.ceilings), len(p.measured)), default=None
+        contents.panels,
+        key=lambda p: (not p.is_gemms, bool(p.ceilings), p.device != UNKNOWN_DEVICE, len(p.measured)),
+        default=None,
     )
     charts = [
         *map(headline_chart, contents.suites),

@@ -56,9 +56,8 @@ def account_of(workload: Workload) -> str:
             return (
                 f"{calls}{problems} take {duration(workload.total_us)}. There is no baseline to compare with."
             )
-        work = f", {figure(workload.flops / 1e12)} TFLOP in all" if workload.calls and workload.flops else ""
         timed = "timed" in workload.outcomes
-        return f"{calls}{problems}{work}. " + ("One time each, and no call counts." if timed else "No times.")
+        return f"{calls}{problems}. " + ("There are no call counts." if timed else "There are no times.")
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in workload.outcomes.items())
     sentences = [
         f"Tuning takes GEMM time from {duration(workload.baseline_total_us)} "
@@ -92,7 +91,7 @@ def gemm_figures(views: Sequence[WorkloadView]) -> Iterator[Figure]:
             detail = f"{view.title}: {count_of(totals.problems, 'problem')}"
             yield Figure("GEMM calls", f"{totals.calls:,}", detail, SHEET)
         elif best := max(
-            (row for row in view.rows if row["tflops"] and row["outcome"] != "failed"),
+            (row for row in view.rows if row["tflops"]),
             key=lambda row: row["tflops"],
             default=None,
         ):
@@ -132,7 +131,7 @@ def workload_chart(view: WorkloadView) -> Chart | None:
         title = f"{view.title}: {what}" + (f" (top {_BARS})" if len(rows) > _BARS else "")
         return (
             Chart("bar", title, Axis("m x n x k"), axis, series, [gemm_shape(row) for row in top])
-            if len(top) > 1
+            if len(top) > (1 if view.totals.speedup else 3)
             else None
         )
 

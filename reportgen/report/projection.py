@@ -1,5 +1,6 @@
 """What to say about kernels and GEMMs on other GPUs. Every figure is called an estimate."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -105,16 +106,22 @@ def projection_figures(views: Sequence[ProjectionView]) -> Iterator[Figure]:
 
 
 def projection_items(views: Sequence[ProjectionView]) -> Iterator[Item]:
-    """One line for each reason that timed work was left out."""
-    reasons: dict[str, list[tuple[ProjectionView, Row]]] = {}
-    for view in views:
-        for row in view.total.rows:
-            if not row["speedup"] and (row["time_us"] or row["gflops"]):
-                reasons.setdefault(row["note"].removeprefix("not projected: "), []).append((view, row))
-    for reason, left_out in reasons.items():
-        view = left_out[0][0]
-        count = sum(other.total.target_name == view.total.target_name for other, _ in left_out)
-        yield Item("neutral", "No estimate", f"{count_of(count, view.noun)}: {reason}", view.anchor)
+    """One line for the timed work that was left out, with its commonest reason."""
+    left_out = [
+        (view, row["note"].removeprefix("not projected: "))
+        for view in views
+        for row in view.total.rows
+        if not row["speedup"] and (row["time_us"] or row["gflops"])
+    ]
+    reasons = Counter(reason for _, reason in left_out)
+    for reason, _ in reasons.most_common(1):
+        view = next(view for view, given in left_out if given == reason)
+        same_target = [other for other, _ in left_out if other.total.target_name == view.total.target_name]
+        noun = view.noun if len({other.noun for other in same_target}) == 1 else "result"
+        others = f" (and {count_of(len(reasons) - 1, 'other reason')})" if len(reasons) > 1 else ""
+        yield Item(
+            "neutral", "No estimate", f"{count_of(len(same_target), noun)}: {reason}{others}", view.anchor
+        )
 
 
 def projection_chart(view: ProjectionView) -> Chart | None:

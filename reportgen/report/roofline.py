@@ -111,12 +111,14 @@ def roofline_figures(panels: Sequence[Panel]) -> Iterator[Figure]:
     for panel in panels:
         if not panel.is_gemms:
             by_device.setdefault(panel.device, []).extend(panel.measured)
-    for device, points in by_device.items():
+    ranked = sorted(by_device.items(), key=lambda item: (item[0] == UNKNOWN_DEVICE, -len(item[1])))
+    for device, points in ranked:
         if placed := [point for point in points if point["roof_fraction"]]:
             memory = sum(point["bound"] == "memory" for point in placed)
             typical = median(point["roof_fraction"] for point in placed)
+            roof = "measured roof" if all("(measured)" in point["roof"] for point in placed) else "roof"
             detail = f"{device}: median of {count_of(len(placed), 'point')}, {memory:,} memory-bound"
-            yield Figure("Kernels' share of roof", percent(typical), detail, SHEET)
+            yield Figure(f"Kernels' share of the {roof}", percent(typical), detail, SHEET)
         elif points:
             best = max(points, key=lambda point: point["gflops"])
             yield Figure(
@@ -132,7 +134,7 @@ def roofline_items(panels: Sequence[Panel]) -> Iterator[Item]:
     points = [(panel, point) for panel in panels if not panel.is_gemms for point in panel.points]
     flagged = [(panel, p, (p["flag"] or "").replace(ABOVE_MEASURED, "")) for panel, p in points]
     for word, saying in (
-        (ABOVE_SPEC, "above the data sheet's roof; check the FLOP and byte counts"),
+        (ABOVE_SPEC, "above the data sheet's roof; check the counts, and the device's clock"),
         ("contradicts", "at odds with the FLOPs, bytes and time in the same row"),
     ):
         if found := [(panel, point) for panel, point, flag in flagged if word in flag]:

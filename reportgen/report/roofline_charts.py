@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import log10
+from typing import Literal
 
 from reportgen.analysis.roofline import roof_over, same_level
 from reportgen.model.names import short_kernel
@@ -9,6 +10,8 @@ from reportgen.model.schema import Row
 from reportgen.model.units import MAIN_MEMORY, figure, flop_rate
 from reportgen.report.charts import GREY, MAX_SERIES, PALETTE, Axis, Chart, Series, fitted, log_axis
 from reportgen.report.roofline import Panel
+
+_Side = Literal["above", "below", "left", "right"]
 
 _ROOF = "#3E4C59"
 _X_TITLE, _Y_TITLE = "Arithmetic intensity (FLOP/B)", "Performance (GFLOP/s)"
@@ -148,33 +151,29 @@ def _axes(points: Sequence[Row], slopes: list[Row], peaks: list[Row]) -> tuple[A
 def _roof_series(
     slopes: list[Row], peaks: list[Row], x: Axis, y: Axis, space: "_LabelSpace"
 ) -> Iterator[Series]:
-    """Roofs that a measured one stands in for are dashed."""
+    """Roofs that a measured one stands in for are dashed, and named in the legend."""
     left, right, bottom, top = x.minimum or 1, x.maximum or 1, y.minimum or 1, y.maximum or 1
     highest = max((peak["value"] for peak in peaks), default=top)
     steepest = max((slope["value"] for slope in slopes), default=None)
     measured = {ceiling["kind"] for ceiling in (*slopes, *peaks) if ceiling["origin"] == "measured"}
 
-    def line(ceiling: Row, xs: list[float], ys: list[float], label: str, side: str) -> Series:
-        in_use = ceiling["origin"] == "measured" or ceiling["kind"] not in measured
-        label += f" ({ceiling['origin']})" if measured else ""
-        position = (
-            side if space.is_free(xs[1], ys[1], label, side) else {"above": "below", "left": "right"}[side]
-        )
-        labels = ["", space.claim(xs[1], ys[1], label, position, limited=False), ""]
-        style, colour = ("line", _ROOF) if in_use else ("dashed", GREY)
-        return Series(label, ys, xs, style, colour, labels, position, in_legend=False)  # type: ignore[arg-type]
+    def line(ceiling: Row, xs: list[float], ys: list[float], side: _Side) -> Series:
+        label = f"{ceiling['name']} {peak_of(ceiling)}"
+        if ceiling["origin"] != "measured" and ceiling["kind"] in measured:
+            return Series(f"{label} ({ceiling['origin']})", ys, xs, "dashed", GREY)
+        side = side if space.is_free(xs[1], ys[1], label, side) else "below" if side == "above" else "right"
+        placed = space.claim(xs[1], ys[1], label, side, limited=False)
+        return Series(label, ys, xs, "line", _ROOF, ["", placed, ""], side, in_legend=not placed)
 
     for peak in sorted(peaks, key=lambda peak: -peak["value"]):
         start = max(left, peak["value"] / steepest) if steepest else left
-        label = f"{peak['name']} {peak_of(peak)}"
-        middle = max(start, right / (right / left) ** (len(label) * 0.0062 + 0.06 * bool(measured)))
-        yield line(peak, [start, middle, right], [peak["value"]] * 3, label, "above")
+        middle = max(start, right / (right / left) ** (0.06 + 0.005 * len(peak["name"])))
+        yield line(peak, [start, middle, right], [peak["value"]] * 3, "above")
     for index, slope in enumerate(sorted(slopes, key=lambda slope: -slope["value"])):
         start, end = max(left, bottom / slope["value"]), min(right, highest / slope["value"])
         if start < end:
             xs = [start, start * (end / start) ** (0.8 - 0.13 * (index % 5)), end]
-            label = f"{slope['name']} {peak_of(slope)}"
-            yield line(slope, xs, [slope["value"] * at for at in xs], label, "left")
+            yield line(slope, xs, [slope["value"] * at for at in xs], "left")
     if ridge := _ridge(slopes, peaks):
         label = space.claim(*ridge, f"ridge {figure(ridge[0])}", "above", limited=False)
         yield Series(
@@ -249,7 +248,7 @@ class _LabelSpace:
 
     def _box(self, x: float, y: float, label: str, side: str) -> tuple[float, float, float]:
         across, up = _share(x, self._x), _share(y, self._y)
-        width = 0.02 + 0.0098 * len(label)
+        width = 0.025 + 0.0062 * len(label)
         start = across - {"right": 0.0, "left": width}.get(side, width / 2)
         return start, start + width, up + {"above": 0.04, "below": -0.04}.get(side, 0.0)
 

@@ -18,6 +18,7 @@ from reportgen.report.roofline import roofline_figures, roofline_items
 from reportgen.report.sweep_charts import sweep_figures
 
 MAX_FIGURES = 8
+_FIGURES_PER_KIND = 4
 _WORST_FIRST: tuple[Tone, ...] = ("bad", "warning", "neutral", "good")
 _FILES_NAMED = 3
 
@@ -176,5 +177,7 @@ def _figures(contents: Contents) -> list[Figure]:
         list(projection_figures(contents.projections)),
         list(cpu_figures(contents.cpu_models)),
     ]
-    kept = [figure for rank in zip_longest(*kinds) for figure in rank if figure][:MAX_FIGURES]
+    kept = [figure for rank in list(zip_longest(*kinds))[:_FIGURES_PER_KIND] for figure in rank if figure][
+        :MAX_FIGURES
+    ]
     return [figure for figure in chain(*kinds) if figure in kept]

@@ -1,7 +1,7 @@
 """Charts and key figures of sweeps."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import fmean
 
 from reportgen.model.names import configuration, sweep_name
@@ -9,12 +9,14 @@ from reportgen.model.schema import Column
 from reportgen.model.summary import Figure
 from reportgen.model.units import figure, size_label
 from reportgen.report.charts import MAX_SERIES, Axis, Chart, Series, fitted, log_axis
-from reportgen.report.sweeps import Curve, Suite, varying
+from reportgen.report.sweeps import Curve, Suite
 
 MAX_OPS_CHARTED = 40
 _MAX_PARTS = 3
 _MAX_BARS = 20
 _MAX_POINTS = 400
+_SHAPE = ("ranks", "workgroups", "threads")
+_NAMED_BY = ("op", "folder", "label", *_SHAPE, "placement", "dtype", "backend", "redop", "root", "generation")
 
 
 def op_charts(suite: Suite) -> list[Chart]:
@@ -68,22 +70,31 @@ def sweep_figures(suite: Suite) -> Iterator[Figure]:
 
 
 def curve_names(curves: Sequence[Curve]) -> list[str]:
-    """Only what tells the curves apart."""
-    columns = ["op"] * (len({curve.key["op"] for curve in curves}) > 1) + varying(curves)
-    if {"workgroups", "threads"} & set(columns):
-        columns += ["workgroups", "threads"]
+    """Only what it takes to tell the curves apart."""
+    columns: list[str] = []
+    for column in _NAMED_BY:
+        known = {tuple(curve.key[c] for c in columns) for curve in curves}
+        if len({tuple(curve.key[c] for c in (*columns, column)) for curve in curves}) > len(known):
+            columns += ["workgroups", "threads"] if column in ("workgroups", "threads") else [column]
+    texts = [column for column in columns if column not in _SHAPE]
+    shared = {column: _shared_start([str(curve.key[column] or "") for curve in curves]) for column in texts}
 
     def name(curve: Curve) -> str:
-        shown = {column: curve.key[column] for column in columns if curve.key[column] not in (None, ".")}
-        shape = configuration(shown)
-        rest = [
-            f"root {v}" if c == "root" else v
-            for c, v in shown.items()
-            if c not in ("op", "ranks", "workgroups", "threads")
-        ]
-        return ", ".join(filter(None, [shown.get("op"), shape, *rest])) or sweep_name(curve.key)
+        words = {
+            c: str(curve.key[c]).removeprefix(shared[c]) for c in texts if curve.key[c] not in (None, ".")
+        }
+        shape = configuration({column: curve.key[column] for column in columns})
+        parts = [words.pop("op", ""), shape, *(f"root {w}" if c == "root" else w for c, w in words.items())]
+        return ", ".join(filter(None, parts)) or sweep_name(curve.key)
 
     return [name(curve) for curve in curves]
+
+
+def _shared_start(names: list[str]) -> str:
+    """The folders that paths have in common, or the words that long labels do."""
+    start = "".join(c[0] for c in takewhile(lambda c: len(set(c)) == 1, zip(*names, strict=False)))
+    is_long_label = max(map(len, names), default=0) > 16 and "/" not in start
+    return start[: start.rfind("_" if is_long_label else "/") + 1]
 
 
 def _charted(suite: Suite) -> list[Column]:
@@ -144,7 +155,8 @@ def _line_chart(
     def plotted(value: float | None) -> float | None:
         return None if is_log and not value else value
 
-    if len({later / size for size, later in pairwise(sizes)}) == 1:
+    if evenly := _evenly_spaced(sizes):
+        sizes = evenly
         series = [
             Series(fitted(name), [plotted(by_size.get(size)) for size in sizes]) for name, by_size in drawn
         ]
@@ -155,6 +167,14 @@ def _line_chart(
         points = points[:: -(-len(points) // _MAX_POINTS) or 1]
         series += [Series(fitted(name), [v for _, v in points], [s for s, _ in points])] if points else []
     return Chart("scatter", title, log_axis(f"{suite.size_title} (B)", sizes), y, series)
+
+
+def _evenly_spaced(sizes: list[int]) -> list[int] | None:
+    """The steps of a line chart, with missing doublings put in; None for sizes off any grid."""
+    if len({later / size for size, later in pairwise(sizes)}) == 1:
+        return sizes
+    doublings = [sizes[0] << step for step in range((sizes[-1] // sizes[0]).bit_length())]
+    return doublings if set(sizes) <= set(doublings) else None
 
 
 def _bar_chart(suite: Suite, metric: Column, curves: list[Curve]) -> Chart | None:

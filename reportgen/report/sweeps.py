@@ -117,7 +117,7 @@ def _finest(steps: "pd.Series[float]") -> float:
 
 def _order(curve: Curve) -> list[tuple[bool, object]]:
     columns = ("op", "ranks", "workgroups", "threads", "backend", "dtype", "label", "placement", "folder")
-    return [(curve.key[column] is not None, curve.key[column]) for column in columns]
+    return [(curve.key[column] is None, curve.key[column]) for column in columns]
 
 
 def _curves(rows: pd.DataFrame, sizes: np.ndarray, unit_gbs: float, min_bytes: int) -> list[Curve]:

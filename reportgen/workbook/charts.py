@@ -39,6 +39,7 @@ def native_chart(book: Book, chart: Chart, width: int, height: int) -> Any:
     )
     legend = {"position": "bottom", "font": _font(9, INK), "delete_series": unlisted}
     drawn.set_legend({"none": True} if is_obvious else legend)
+    drawn.show_blanks_as("span")
     drawn.set_chartarea({"border": {"color": RULE}})
     drawn.set_size({"width": width, "height": height})
     return drawn

@@ -31,6 +31,7 @@ def _write_differences(sheet: Sheet, contents: Contents) -> bool:
     ]
     if not keys:
         return False
+    keys.sort(key=lambda key: key.startswith("gpu_"))
     alike: dict[tuple[str, ...], list[str]] = {}
     for folder, found in of_folder.items():
         if found.keys() & keys:
@@ -46,9 +47,11 @@ def _write_differences(sheet: Sheet, contents: Contents) -> bool:
             for at, key in enumerate(keys)
         ]
     else:
+        if len(keys) > _SIDE_BY_SIDE:
+            sheet.remark(f"The first {_SIDE_BY_SIDE} of {len(keys)} facts that differ; all are listed below.")
         columns = [
             text("folders", "Folders"),
-            *(text(str(at), fact_title(key)) for at, key in enumerate(keys)),
+            *(text(str(at), fact_title(key)) for at, key in enumerate(keys[:_SIDE_BY_SIDE])),
         ]
         rows = [
             {"folders": listed(folders)} | {str(at): v or None for at, v in enumerate(values)}

@@ -1,7 +1,7 @@
 """What tuning bought, and where each workload's time goes."""
 
 from reportgen.model.names import gemm_shape
-from reportgen.model.schema import Column, Row, text
+from reportgen.model.schema import Column, Row, text, whole
 from reportgen.model.summary import Tone
 from reportgen.model.tables import GEMMS
 from reportgen.report.contents import Contents
@@ -19,6 +19,11 @@ _TUNED = (
     *("baseline_share", "tuned_share", "baseline_tflops", "tflops", "baseline_solution", "tuned_solution"),
 )
 _UNTUNED = ("calls", "time_us", "tuned_share", "flop_share", "tflops", "roof_fraction", "tuned_solution")
+_OVERVIEW = (
+    text("title", "Workload"),
+    whole("problems", "Problems"),
+    *(GEMMS[name] for name in ("calls", "baseline_total_us", "tuned_total_us", "speedup")),
+)
 _PLAIN_TITLES = {"tuned_share": "Share of time", "tuned_solution": "Solution"}
 
 
@@ -28,6 +33,10 @@ def write(book: Book, contents: Contents) -> None:
     with Sheet(book, SHEET, "What tuning bought, and which GEMMs take the time") as sheet:
         sheet.title(
             SHEET, "Speed-ups are of time spent in GEMMs, weighted by calls; a whole model gains less."
+        )
+        sheet.index(
+            _OVERVIEW,
+            [{**v.totals._asdict(), "title": v.title, "anchor": v.anchor} for v in contents.workloads],
         )
         for position, view in enumerate(contents.workloads):
             sheet.heading(view.title, view.anchor)

@@ -1,9 +1,12 @@
 """What limits each kernel: a chart and a table for each device and precision."""
 
+from statistics import median
+from typing import NamedTuple
+
 from reportgen.analysis.roofline import ABOVE_MEASURED, NO_ROOF
 from reportgen.model.frames import rows_of
 from reportgen.model.names import short_kernel
-from reportgen.model.schema import Row, text, whole
+from reportgen.model.schema import Row, real, share, text, whole
 from reportgen.model.summary import Tone
 from reportgen.model.tables import CEILINGS, KERNELS
 from reportgen.model.units import MAIN_MEMORY
@@ -11,7 +14,7 @@ from reportgen.report.contents import Contents
 from reportgen.report.roofline import SHEET, Panel, no_roof_reason
 from reportgen.report.roofline_charts import overlay_charts, panel_chart, peak_of
 from reportgen.workbook.book import Book
-from reportgen.workbook.data import KERNEL_DATA
+from reportgen.workbook.data import GEMM_DATA, KERNEL_DATA
 from reportgen.workbook.sheet import Sheet
 
 _TOP = 40
@@ -19,7 +22,25 @@ _TOP_GEMMS = 10
 _CHARTED_PANELS = 60
 _OVERLAYS = 2
 _CHART_PIXELS = 440
-_NUMBERS = ("problem_size", "intensity", "gflops", "bandwidth_gbs", "time_us", "roof_gflops", "roof_fraction")
+_NAME_CHARS = 240
+_COLUMNS = (
+    text("name", "Kernel"),
+    *(KERNELS[name] for name in ("problem_size", "intensity", "gflops", "bandwidth_gbs", "time_us")),
+    *(KERNELS[name] for name in ("roof_gflops", "roof_fraction", "spec_fraction", "bound", "roof")),
+    whole("repeats", "Runs"),
+    text("remark", "Remark"),
+)
+_OVERVIEW = (
+    text("title", "Device and precision"),
+    whole("points", "Points"),
+    real("best", "Best", "GFLOP/s"),
+    share("typical", "Median share of roof"),
+)
+
+
+class _Table(NamedTuple):
+    rows: list[Row]
+    footnotes: list[str]
 
 
 def write(book: Book, contents: Contents) -> None:
@@ -27,16 +48,21 @@ def write(book: Book, contents: Contents) -> None:
     measured = [row for row in rows_of(contents.run.ceilings) if row["origin"] == "measured"]
     if not panels and not measured:
         return
-    with Sheet(book, SHEET, "Whether memory or compute limits each kernel, and how near it gets") as sheet:
+    with Sheet(book, SHEET, "What limits each kernel, and how near it gets") as sheet:
         sheet.title(SHEET, "Under a slope a kernel is limited by memory; under a flat roof, by compute.")
         sheet.charts(overlay_charts(panels)[:_OVERLAYS], across=1, height=_CHART_PIXELS)
-        for position, panel in enumerate(panels):
+        sheet.index(_OVERVIEW, [_overview(panel) for panel in panels])
+        tables = [_table_of(panel) for panel in panels]
+        in_use = {name for table in tables for row in table.rows for name in row if row[name] is not None}
+        for position, (panel, table) in enumerate(zip(panels, tables, strict=True)):
             sheet.heading(panel.title, panel.anchor)
             for remark in _remarks(panel):
                 sheet.remark(remark)
             if position < _CHARTED_PANELS and (chart := panel_chart(panel)):
                 sheet.charts([chart], across=1, height=_CHART_PIXELS)
-            _write_points(sheet, panel)
+            sheet.table(_COLUMNS, table.rows, _tone, kept=in_use)
+            for footnote in table.footnotes:
+                sheet.remark(footnote)
         if measured and not any(panel.plotted for panel in panels):
             sheet.heading("Measured roofs")
             rows = [{**row, "units": "GB/s" if row["kind"] == "bandwidth" else "GFLOP/s"} for row in measured]
@@ -44,6 +70,18 @@ def write(book: Book, contents: Contents) -> None:
             sheet.table(
                 [CEILINGS["device"], CEILINGS["name"], peak, text("units", "Unit"), CEILINGS["source"]], rows
             )
+
+
+def _overview(panel: Panel) -> Row:
+    points = panel.measured or panel.points
+    fractions = [point["roof_fraction"] for point in points if point["roof_fraction"]]
+    return {
+        "title": panel.title,
+        "anchor": panel.anchor,
+        "points": len(points),
+        "best": max((point["gflops"] for point in panel.plotted), default=None),
+        "typical": median(fractions) if fractions else None,
+    }
 
 
 def _remarks(panel: Panel) -> list[str]:
@@ -65,40 +103,37 @@ def _remarks(panel: Panel) -> list[str]:
     ]
 
 
-def _write_points(sheet: Sheet, panel: Panel) -> None:
+def _table_of(panel: Panel) -> _Table:
     """Other memory levels are on the chart and in the data."""
     in_main = {point["kernel"] for point in panel.points if point["level"] in MAIN_MEMORY}
     points = [p for p in panel.points if p["level"] in MAIN_MEMORY or p["kernel"] not in in_main]
     most = _TOP_GEMMS if panel.is_gemms else _TOP
-    if len(points) > most:
-        points_shown = sorted(points, key=lambda p: (not _tone(p), -(p["time_us"] or 0) * (p["calls"] or 1)))[
-            :most
-        ]
-    else:
-        points_shown = points if panel.is_gemms else sorted(points, key=lambda point: point["kernel"])
+    shown = sorted(points, key=lambda p: (not _tone(p), -(p["time_us"] or 0) * (p["calls"] or 1)))[:most]
+    if len(shown) == len(points) and not panel.is_gemms:
+        shown = sorted(points, key=lambda point: point["kernel"])
+    remarks = [_remarks_on(point) for point in shown]
+    shared = [remark for remark in remarks[0] if len(shown) > 1 and all(remark in own for own in remarks)]
     rows = [
-        {**point, "name": point.get("shape") or short_kernel(point["kernel"], 400), "remark": _remark(point)}
-        for point in points_shown
+        {
+            **point,
+            "name": point.get("shape") or short_kernel(point["kernel"], _NAME_CHARS),
+            "remark": "; ".join(remark for remark in own if remark not in shared) or None,
+            "spec_fraction": point.get("spec_fraction")
+            if "(measured)" in (point.get("roof") or "")
+            else None,
+        }
+        for point, own in zip(shown, remarks, strict=True)
     ]
-    shared = {row["remark"] for row in rows}
-    columns = [text("name", "GEMM" if panel.is_gemms else "Kernel"), *(KERNELS[name] for name in _NUMBERS)]
-    columns += [KERNELS["spec_fraction"]] * any(
-        row.get("spec_fraction") != row["roof_fraction"] for row in rows if not panel.is_gemms
-    )
-    columns += [KERNELS["bound"], KERNELS["roof"], whole("repeats", "Runs")]
-    sheet.table(columns + [text("remark", "Remark")] * (len(shared) > 1), rows, _tone)
-    if len(shared) == 1 and (remark := shared.pop()):
-        sheet.remark(f"All rows: {remark}.")
-    if len(rows) < len(points) and not panel.is_gemms:
-        sheet.remark(
-            f"{len(rows)} of {len(points):,} points: flagged ones, then the longest. "
-            f"The sheet '{KERNEL_DATA}' has them all."
-        )
+    footnotes = [f"All rows: {'; '.join(shared)}."] if shared else []
+    if len(rows) < len(points):
+        sheet = GEMM_DATA if panel.is_gemms else KERNEL_DATA
+        footnotes.append(f"The {len(rows)} flagged or longest of {len(points):,}. '{sheet}' has them all.")
+    return _Table(rows, footnotes)
 
 
-def _remark(point: Row) -> str | None:
-    note = (point["note"] or "").partition(NO_ROOF)[0].rstrip("; ")
-    return "; ".join(filter(None, [point["flag"], note])) or None
+def _remarks_on(point: Row) -> list[str]:
+    said = f"{point['flag'] or ''}; {(point['note'] or '').partition(NO_ROOF)[0]}"
+    return [remark for remark in said.split("; ") if remark]
 
 
 def _tone(point: Row) -> Tone | None:

@@ -1,6 +1,7 @@
 """A sheet written from the top down: titles, prose, tables and charts, none over another."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from math import ceil, floor, log10
 from textwrap import wrap
 from types import TracebackType
@@ -18,8 +19,11 @@ PAGE_PIXELS = 1140
 """The width of prose and of a pair of charts."""
 _DEFAULT_COLUMN_PIXELS = 64
 _WIDEST_TEXT_PIXELS = 380
+_MOST_FROZEN_PIXELS = 640
 _PADDING_PIXELS = 16
 _LINE_PIXELS = 17
+_FEWEST_INDEXED = 3
+_ROWS_UNDER_HEADING = 4
 _ROWS_KEPT_TOGETHER = 16
 _PAGE_ASPECT = 0.66
 
@@ -42,8 +46,9 @@ class Sheet:
         self.widths: dict[int, int] = {}
         self._heights: dict[int, int] = {}
         self._prose: list[_Prose] = []
+        self._links: list[tuple[int, str, str]] = []
         self._kept_together: dict[int, int] = {}
-        self._heading_row: int | None = None
+        self._heading_row = 0
         self._header_row: int | None = None
         if answers:
             book.contents[name] = answers
@@ -63,7 +68,7 @@ class Sheet:
     def heading(self, text: str, anchor: str = "") -> None:
         self.gap()
         self.anchor(anchor)
-        self._kept_together[self.row], self._heading_row = self.row + 4, self.row
+        self._kept_together[self.row], self._heading_row = self.row + _ROWS_UNDER_HEADING, self.row
         self.prose(text, theme.HEADING)
 
     def remark(self, text: str) -> None:
@@ -91,7 +96,8 @@ class Sheet:
     def freeze(self, columns: int = 0) -> None:
         """Keeps everything down to the row just written in view, and repeats that row on each page."""
         self._header_row = self.row - 1
-        self.grid.freeze(self.row, columns)
+        fits = sum(self.widths.get(column, 0) for column in range(columns)) <= _MOST_FROZEN_PIXELS
+        self.grid.freeze(self.row, columns if fits else 0)
 
     def table(
         self,
@@ -100,14 +106,18 @@ class Sheet:
         tone: Callable[[Row], Tone | None] | None = None,
         anchor: Callable[[Row], str] | None = None,
         filters: bool = False,
+        kept: Collection[str] = (),
     ) -> list[Column]:
         """Leaves out columns that are empty throughout, and returns the rest.
 
         `filters` makes it an Excel table with a frozen header, for a sheet that holds nothing else.
+        Tables on one sheet share their columns' widths, so naming columns as `kept` holds them in step.
         """
         cells = {column: [row.get(column.name) for row in rows] for column in columns}
-        cells = {column: values for column, values in cells.items() if values.count(None) < len(values)}
-        if not cells:
+        cells = {
+            c: values for c, values in cells.items() if c.name in kept or values.count(None) < len(values)
+        }
+        if not (cells and rows):
             return []
         styles = [
             self._fit(index, column, values, filters) for index, (column, values) in enumerate(cells.items())
@@ -136,6 +146,13 @@ class Sheet:
         formatted = zip(cells, styles, strict=True)
         return [column._replace(number_format=style.number_format) for column, style in formatted]
 
+    def index(self, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+        """A table whose first cells lead to each row's `anchor`, further down. A short sheet needs none."""
+        if len(rows) >= _FEWEST_INDEXED:
+            self.table(columns, rows)
+            for at, row in enumerate(rows, start=self.row - len(rows)):
+                self._links.append((at, row[columns[0].name], row["anchor"]))
+
     def total(self, columns: Sequence[Column], row: Row) -> None:
         """A last row for the table just written, given the columns that it returned."""
         for index, column in enumerate(columns):
@@ -145,33 +162,37 @@ class Sheet:
         self.row += 1
 
     def charts(self, charts: Sequence[Chart], across: int = 2, height: int = 340) -> None:
-        for start in range(0, len(charts), across):
-            # A scatter chart left alone on its row can use the room.
-            is_wide = start == len(charts) - 1 and charts[start].kind == "scatter"
-            width = PAGE_PIXELS // (1 if is_wide else across)
-            for index, chart in enumerate(charts[start : start + across]):
-                drawn = native_chart(self.book, chart, width - 8, height)
+        """A chart with labels on it needs a whole row, and a long legend makes its row taller."""
+        rows: list[list[Chart]] = []
+        for chart in charts:
+            if rows and len(rows[-1]) < across and not (_is_labelled(chart) or _is_labelled(rows[-1][0])):
+                rows[-1].append(chart)
+            else:
+                rows.append([chart])
+        for row in rows:
+            width = PAGE_PIXELS // (1 if _is_labelled(row[0]) else across)
+            pixels = height + _LINE_PIXELS * max(_legend_lines(chart, width) - 1 for chart in row)
+            for index, chart in enumerate(row):
+                drawn = native_chart(self.book, chart, width - 8, pixels)
                 self.grid.add_chart(drawn, self.row, index * width, chart.title)
-            self._keep_together(rows := ceil((height + 12) / ROW_PIXELS))
-            self.row += rows
+            self._keep_together(count := ceil((pixels + 12) / ROW_PIXELS))
+            self.row += count
 
     def _keep_together(self, rows: int) -> None:
         """The next rows print on one page, with the heading just above them if there is one."""
-        start = self.row if self._heading_row is None else self._heading_row
-        self._kept_together[start], self._heading_row = self.row + rows, None
+        start = self._heading_row if self.row - self._heading_row <= _ROWS_UNDER_HEADING else self.row
+        self._kept_together[start] = self.row + rows
 
     def _fit(self, index: int, column: Column, values: list[object], plain: bool) -> Style:
         """Widens the column to hold its values, and gives their style."""
         style = theme.BODY if plain else theme.CELL
         if column.kind == "text":
-            pixels = (
-                max(map(text_pixels, {str(value) for value in values if value is not None})) + _PADDING_PIXELS
-            )
+            pixels = max(map(text_pixels, {str(value or "") for value in values})) + _PADDING_PIXELS
             self.widen(index, min(pixels, _WIDEST_TEXT_PIXELS))
             return style._replace(align="left", indent=min(index, 1), wrap=pixels > _WIDEST_TEXT_PIXELS)
         numbers = [abs(value) for value in values if isinstance(value, int | float)]
         number_format = column.number_format or fitting_format(numbers)
-        largest = max(numbers) * (100 if "%" in number_format else 1)
+        largest = max(numbers, default=0) * (100 if "%" in number_format else 1)
         digits = 1 if "E+" in number_format else len(f"{largest:,.0f}")
         self.widen(index, (digits + len(number_format.lstrip("#,0").replace('"', ""))) * 7 + _PADDING_PIXELS)
         return style._replace(align="right", number_format=number_format)
@@ -179,9 +200,11 @@ class Sheet:
     def _write_header(self, columns: Sequence[Column], row_count: int, filters: bool) -> None:
         headers = []
         for index, column in enumerate(columns):
-            lines = _two_lines(column.header)
-            widest = max(text_pixels(line, theme.HEADER) for line in lines)
-            self.widen(index, widest + _PADDING_PIXELS + 14 * filters)
+            padding = _PADDING_PIXELS + 14 * filters
+            fits = text_pixels(column.header, theme.HEADER) + padding <= self.widths[index]
+            lines = (column.header,) if fits else _two_lines(column.header)
+            self.widen(index, max(text_pixels(line, theme.HEADER) for line in lines) + padding)
+            self.set_height(self.row, len(list(filter(None, lines))) * _LINE_PIXELS + 6)
             header = column.header if filters else "\n".join(lines).strip()
             is_text = column.kind == "text"
             # A filter's button covers the right end of its header.
@@ -189,7 +212,6 @@ class Sheet:
             headers.append(
                 (header, theme.HEADER._replace(align="left" if is_text else "right", indent=indent))
             )
-        self.set_height(self.row, 2 * _LINE_PIXELS + 4)
         if filters:
             self.grid.add_table(self.row, self.row + row_count, headers)
         else:
@@ -197,7 +219,7 @@ class Sheet:
                 self.grid.write(self.row, index, header, style)
         self.row += 1
         if filters:
-            self.freeze(1 if self.widths[0] < 300 else 0)
+            self.freeze(1)
 
     def _finish(self) -> None:
         last, width = 0, self.widths.setdefault(0, _DEFAULT_COLUMN_PIXELS)
@@ -208,6 +230,10 @@ class Sheet:
             lines = lines_needed(text, width, style)
             self.grid.span(row, 0, last, text, style._replace(wrap=lines > 1 or style.wrap), link)
             self.set_height(row, ceil(lines * _LINE_PIXELS * style.size / 10) + 4)
+        for row, text, anchor in self._links:
+            self.grid.span(
+                row, 0, 0, text, theme.LINK._replace(rule=theme.RULE, wrap=True), self.book.anchors[anchor]
+            )
         for column, pixels in self.widths.items():
             self.grid.set_width(column, pixels)
         for row, pixels in self._heights.items():
@@ -225,6 +251,15 @@ class Sheet:
                 used = 0
             used += self._heights.get(row, ROW_PIXELS)
         return breaks
+
+
+def _is_labelled(chart: Chart) -> bool:
+    return chart.kind == "scatter" and any(any(series.labels) for series in chart.series)
+
+
+def _legend_lines(chart: Chart, width: int) -> int:
+    entries = [text_pixels(series.name) + 40 for series in chart.series if series.in_legend] or [1]
+    return ceil(len(entries) / max(1, width // max(entries)))
 
 
 def _no_tone(row: Row) -> None:
@@ -248,7 +283,7 @@ def lines_needed(text: str, pixels: float, style: Style = theme.BODY) -> int:
 
 def _two_lines(header: str) -> tuple[str, str]:
     """The break that makes a header narrowest."""
-    words = header.split() or [""]
+    words = re.findall(r"\(.*?\)|\S+", header) or [""]
     splits = ((" ".join(words[:at]), " ".join(words[at:])) for at in range(len(words)))
     return min(splits, key=lambda lines: max(map(len, lines)))
 
