@@ -198,16 +198,18 @@ def archive_prune(
     archive: Folder = None,
     settings: Settings | None = None,
     *,
+    run: str | None = None,
     before: dt.date | None = None,
     keep: int | None = None,
     raw_only: bool = False,
     confirmed: bool = False,
 ) -> list[Pruned]:
-    """The runs before a date and outside the latest `keep` nights. Unless `confirmed`, nothing is removed."""
-    if not (before or keep):
-        raise ReportgenError("say which runs to prune, with `before` or `keep`")
+    """The runs that meet every condition given. Unless `confirmed`, nothing is removed."""
+    if not (run or before or keep):
+        raise ReportgenError("say which runs to prune, with `run`, `before` or `keep`")
     store = open_archive(archive, settings)
     runs = store.runs()
     kept = sorted({stored.date for stored in runs})[-keep:] if keep else []
-    old = [stored for stored in runs if stored.date not in kept and stored.date < (before or dt.date.max)]
+    named = [store.find(run)] if run else runs
+    old = [stored for stored in named if stored.date not in kept and stored.date < (before or dt.date.max)]
     return [Pruned(stored.date, stored.id, size) for stored, size in store.prune(old, raw_only, confirmed)]

@@ -100,6 +100,7 @@ def accept(
 @command(app)
 def prune(
     options: Basics,
+    run: Annotated[str | None, Option(metavar="ID", help="This one run.")] = None,
     before: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="Runs before this date.")] = None,
     keep: Annotated[int | None, Option(metavar="N", min=1, help="All but the latest N nights.")] = None,
     raw_only: Annotated[bool, Option("--raw-only", help="Drop the raw logs; keep the tables.")] = False,
@@ -107,12 +108,12 @@ def prune(
     archive: ArchiveFolder = None,
 ) -> None:
     """Remove old runs, or just their raw logs."""
-    if not (before or keep):
-        raise typer.BadParameter("say which runs, with --before or --keep")
+    if not (run or before or keep):
+        raise typer.BadParameter("say which runs, with --before, --keep or --run")
     date = before and as_date(before, "--before")
     with options.progress():
         pruned = reportgen.archive_prune(
-            archive, options.settings(), before=date, keep=keep, raw_only=raw_only, confirmed=yes
+            archive, options.settings(), run=run, before=date, keep=keep, raw_only=raw_only, confirmed=yes
         )
     if options.wants_text({"removed": yes, "raw_only": raw_only, "runs": [one._asdict() for one in pruned]}):
         for one in pruned:

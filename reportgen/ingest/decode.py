@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Generator, Iterator
 from functools import cache, partial
@@ -77,8 +78,8 @@ def clean(block: str) -> str:
     """Whole lines without colour codes or what a launcher or logger put in front of them."""
     if "\x1b" in block:
         block = _COLOUR.sub("", block)
-    # Text pasted from a web page or a mail keeps its columns with no-break spaces.
-    block = _PREFIX.sub("\n", "\n" + block.replace("\xa0", " "))
+    # Pasted or retyped text has no-break spaces, full-width digits and accents in two parts.
+    block = _PREFIX.sub("\n", "\n" + unicodedata.normalize("NFKC", block))
     # pdsh and clush put the host in front of every line; on some lines only, it is a label.
     host = _HOST_PREFIX.match(block, 1)
     if host and 3 <= block.count("\n" + host[0].rstrip()) >= block.rstrip().count("\n"):

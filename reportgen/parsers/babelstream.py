@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reportgen.model.tables import KERNELS
 from reportgen.model.units import precision_name
 from reportgen.parsers.console_table import ConsoleTable
-from reportgen.parsers.contract import Damage, Format, Head, InputFile, each_file
+from reportgen.parsers.contract import Damage, Format, Head, InputFile, each_line
 from reportgen.parsers.delimited import column_key, has_columns
 from reportgen.parsers.results import Results
 from reportgen.parsers.roofline_rows import NO_FLOPS, names_a_cpu, note_of, point
@@ -226,14 +226,4 @@ def _recognises(head: Head) -> bool:
     return "sizeof" in head.lower and has_columns(head, _CSV_HEADER)
 
 
-def _read(file: InputFile, results: Results) -> None:
-    console = _Console(file, results)
-    for line, text in file.lines():
-        try:
-            console.read(line, text)
-        except Damage as damage:
-            results.damage(file, line, str(damage))
-    console.finish()
-
-
-FORMAT = Format("babelstream", _recognises, each_file(_read))
+FORMAT = Format("babelstream", _recognises, each_line(_Console))

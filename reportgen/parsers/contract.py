@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from io import StringIO
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from reportgen.parsers.results import Results
@@ -87,3 +87,23 @@ def each_file(read: Callable[[InputFile, "Results"], None]) -> Reader:
                 read(file, results)
 
     return read_all
+
+
+class LineReader(Protocol):
+    def read(self, line: int, text: str) -> None: ...
+    def finish(self) -> None: ...
+
+
+def each_line(reader_of: Callable[[InputFile, "Results"], LineReader]) -> Reader:
+    """The reader of a format that is read line by line. One bad line does not stop the others."""
+
+    def read(file: InputFile, results: "Results") -> None:
+        reader = reader_of(file, results)
+        for line, text in file.lines():
+            try:
+                reader.read(line, text)
+            except Damage as damage:
+                results.damage(file, line, str(damage))
+        reader.finish()
+
+    return each_file(read)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reportgen.model.schema import Row
 from reportgen.model.tables import KERNELS
 from reportgen.parsers.console_table import ConsoleTable
-from reportgen.parsers.contract import Damage, Format, Head, InputFile, each_file
+from reportgen.parsers.contract import Damage, Format, Head, InputFile, each_line
 from reportgen.parsers.delimited import Record, column_key, has_columns
 from reportgen.parsers.results import Results
 from reportgen.parsers.roofline_rows import Roofs, names_a_cpu
@@ -205,14 +205,4 @@ def _recognises(head: Head) -> bool:
     return "experiment id" in head.lower and has_columns(head, _HEADER)
 
 
-def _read(file: InputFile, results: Results) -> None:
-    console = _Console(file, results)
-    for line, text in file.lines():
-        try:
-            console.read(line, text)
-        except Damage as damage:
-            results.damage(file, line, str(damage))
-    console.finish()
-
-
-FORMAT = Format("mixbench", _recognises, each_file(_read))
+FORMAT = Format("mixbench", _recognises, each_line(_Console))

@@ -12,10 +12,12 @@ from reportgen.model.findings import Finding
 from reportgen.model.summary import Figure, Item, Tone, Verdict
 from reportgen.model.tables import TABLES
 from reportgen.model.units import count_of
+from reportgen.report.charts import fitted
 
 SHEET = "Changes"
 
 _NAMES_QUOTED = 3
+_MESSAGE_CHARS = 100
 _LINES_ALIKE = 3
 
 
@@ -140,11 +142,13 @@ def _folded(result: Judgement) -> Iterator[Item]:
     )
     for line in lines:
         first, (label, tone, _) = line[0], standing(line[0])
-        text = first.text
+        text = first.name if first.kind == "new" and not first.side else first.text
         if len(line) > 1:
             one_of_several = places[first.table] > 1 and {f.folder for f in line} == {first.folder} != {"."}
             side = f"{first.side}: " if len(result.contrasts) > 1 else ""
             text = side + _together(line, f" under {first.folder}" * one_of_several)
+        if first.kind == "failed" and first.is_open and first.remark:
+            text += f" ({fitted(first.remark, _MESSAGE_CHARS).rstrip('.')})"
         yield Item(tone, label, text + _background(first, result), anchor_of(first))
 
 
@@ -196,7 +200,11 @@ def _some(names: Sequence[str], separator: str) -> str:
 def _background(finding: Finding, result: Judgement) -> str:
     if finding.reason:
         return f". Accepted: {finding.reason}"
-    if not isinstance(result, History) or not (finding.is_open or finding.environment):
+    if (
+        not isinstance(result, History)
+        or finding.kind == "new"
+        or not (finding.is_open or finding.environment)
+    ):
         return ""
     if finding.state == "recovered" or finding.since == result.nights[-1].date.isoformat():
         return f". Changed tonight: {finding.environment}" if finding.environment else ". New tonight"

@@ -83,7 +83,7 @@ def _history_chart(history: History, finding: Finding) -> Chart:
     ]
     title = fitted(finding.name, 56) + (f" at {finding.at}" if finding.at else "")
     y = Axis(f"{metric.column.title} ({metric.unit})", minimum=0)
-    return Chart("line", title, Axis("Night"), y, series, dates[first:])
+    return Chart("line", title, Axis("Night (month-day)"), y, series, [date[5:] for date in dates[first:]])
 
 
 def latest(trend: Trend) -> float:

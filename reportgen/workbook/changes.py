@@ -103,7 +103,7 @@ def _finding_row(finding: Finding) -> Row:
         "new": finding.new,
         "unit": (f"{finding.unit} at {finding.at}" if finding.at else finding.unit) or None,
         "share": finding.share,
-        "remarks": ". ".join(remark.rstrip(".") for remark in remarks if remark) or None,
+        "remarks": "\n".join(remark for remark in remarks if remark) or None,
         "id": finding.id,
         "tone": None if tone == "neutral" else tone,
         "anchor": anchor_of(finding),

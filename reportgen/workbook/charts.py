@@ -52,8 +52,8 @@ def _literal(text: str) -> str:
 
 
 def _label(text: str, position: str) -> str:
-    """On one line, and clear of a slope that it stands to the left of."""
-    return _literal(text + "     " * (position == "left")).replace(" ", "\u00a0")
+    """Keeps a number with its unit, and the label clear of a slope that it stands to the left of."""
+    return _literal("\u00a0".join(text.rsplit(" ", 1)) + "\u00a0" * 5 * (position == "left"))
 
 
 def _font(size: int, colour: str, bold: bool = False) -> dict[str, Any]:

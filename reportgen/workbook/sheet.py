@@ -125,15 +125,18 @@ class Sheet:
         if not filters:
             self._keep_together(min(len(rows) + 2, _ROWS_KEPT_TOGETHER))
         self._write_header(list(cells), len(rows), filters)
+        tones = list(map(tone, rows)) if tone else [None] * len(rows)
         formats = {
-            t: [self.book.format(theme.toned(style, t)) for style in styles]
-            for t in {None, *map(tone or _no_tone, rows)}
+            kind: [
+                self.book.format(_marked(style, kind, column))
+                for column, style in zip(cells, styles, strict=True)
+            ]
+            for kind in dict.fromkeys(tones)
         }
         wrapped = [index for index, style in enumerate(styles) if style.wrap]
-        for row, values in zip(rows, zip(*cells.values(), strict=True), strict=True):
+        for row, row_tone, values in zip(rows, tones, zip(*cells.values(), strict=True), strict=True):
             if anchor:
                 self.anchor(anchor(row))
-            row_tone = tone(row) if tone else None
             written = list(zip(range(len(values)), values, formats[row_tone], strict=True))
             self.grid.write_cells(
                 self.row, [c for c in written if c[1] is not None] if filters and not row_tone else written
@@ -187,14 +190,23 @@ class Sheet:
         """Widens the column to hold its values, and gives their style."""
         style = theme.BODY if plain else theme.CELL
         if column.kind == "text":
-            pixels = max(map(text_pixels, {str(value or "") for value in values})) + _PADDING_PIXELS
+            texts = {str(value or "") for value in values}
+            pixels = max(map(text_pixels, texts)) + _PADDING_PIXELS
             self.widen(index, min(pixels, _WIDEST_TEXT_PIXELS))
-            return style._replace(align="left", indent=min(index, 1), wrap=pixels > _WIDEST_TEXT_PIXELS)
+            return style._replace(
+                align="left",
+                indent=min(index, 1),
+                wrap=pixels > _WIDEST_TEXT_PIXELS or any("\n" in text for text in texts),
+            )
         numbers = [abs(value) for value in values if isinstance(value, int | float)]
         number_format = column.number_format or fitting_format(numbers)
         largest = max(numbers, default=0) * (100 if "%" in number_format else 1)
         digits = 1 if "E+" in number_format else len(f"{largest:,.0f}")
-        self.widen(index, (digits + len(number_format.lstrip("#,0").replace('"', ""))) * 7 + _PADDING_PIXELS)
+        self.widen(
+            index,
+            (digits + len(number_format.partition(";")[0].lstrip("#,0").replace('"', ""))) * 7
+            + _PADDING_PIXELS,
+        )
         return style._replace(align="right", number_format=number_format)
 
     def _write_header(self, columns: Sequence[Column], row_count: int, filters: bool) -> None:
@@ -262,8 +274,14 @@ def _legend_lines(chart: Chart, width: int) -> int:
     return ceil(len(entries) / max(1, width // max(entries)))
 
 
-def _no_tone(row: Row) -> None:
-    return None
+def _marked(style: Style, tone: Tone | None, column: Column) -> Style:
+    """A marked row is tinted, and the word that says why is in the tone's colour."""
+    marked = theme.toned(style, tone)
+    return (
+        marked._replace(bold=bool(tone))
+        if column.name in ("status", "outcome")
+        else marked._replace(colour=style.colour)
+    )
 
 
 def text_pixels(text: str, style: Style = theme.BODY) -> float:
