@@ -61,9 +61,6 @@ class Followed:
     def cell(self, column: str, sighting: int) -> Any:
         return self.columns[column].at(sighting)
 
-    def key_at(self, sighting: int) -> Row:
-        return {name: self.cell(name, sighting) for name in self.table.key}
-
     def having(self, column: str, *values: Any) -> Flags:
         """Which sightings have one of these values."""
         codes, known = self.columns[column]

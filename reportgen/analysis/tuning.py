@@ -35,6 +35,7 @@ class Workload(NamedTuple):
     name: str
     problems: int
     calls: int | None
+    """None if no file gives counts; a speed-up is then for one call each."""
     covered_calls: int | None
     """The calls whose problem has both a baseline and a tuned time; only they enter the speed-up."""
     baseline_total_us: float | None
@@ -44,8 +45,6 @@ class Workload(NamedTuple):
     """Time by calls, over the problems that have both."""
     flops: float | None
     tuned_layout: str | None
-    one_call_each: bool
-    """No file gives counts, so the totals weigh every problem alike."""
     outcomes: dict[str, int]
     """Problems by outcome, in the order of `OUTCOMES`."""
 
@@ -146,7 +145,6 @@ def _workload(folder: str, name: str, rows: list[Row]) -> Workload:
         total_us=_sum(_product(row["time_us"], calls) for row, calls in weighed),
         flops=_sum(_product(row["flops"], calls) for row, calls in weighed),
         tuned_layout=", ".join(dict.fromkeys(filter(None, (row["tuned_layout"] for row in rows)))) or None,
-        one_call_each=_is_one_call_each(rows),
         outcomes={outcome: outcomes[outcome] for outcome in OUTCOMES if outcomes[outcome]},
     )
 

@@ -1,7 +1,6 @@
 """Roofline charts: log-log, with each roof labelled and as many points as can be read."""
 
 from collections.abc import Iterator, Sequence
-from math import log10
 from typing import Literal
 
 from reportgen.analysis.roofline import roof_over, same_level
@@ -9,15 +8,13 @@ from reportgen.model.names import short_kernel
 from reportgen.model.schema import Row
 from reportgen.model.units import MAIN_MEMORY, figure, flop_rate
 from reportgen.report.charts import GREY, MAX_SERIES, PALETTE, Axis, Chart, Series, fitted, log_axis
+from reportgen.report.labels import LabelSpace
 from reportgen.report.roofline import Panel
 
 _Side = Literal["above", "below", "left", "right"]
 
 _ROOF = "#3E4C59"
 _X_TITLE, _Y_TITLE = "Arithmetic intensity (FLOP/B)", "Performance (GFLOP/s)"
-_LABEL_HEIGHT = 0.05
-"""As a share of the plot's."""
-_MAX_LABELS = 12
 _MAX_DEVICES = 5
 _OTHERS = "others"
 
@@ -28,7 +25,7 @@ def panel_chart(panel: Panel) -> Chart | None:
         return None
     slopes, peaks = _drawn_ceilings(panel)
     x, y = _axes(points, slopes, peaks)
-    space = _LabelSpace(x, y)
+    space = LabelSpace(x, y, [(point["intensity"], point["gflops"]) for point in points])
     roofs = list(_roof_series(slopes, peaks, x, y, space))
     by_level = len({point["level"] for point in points}) > 1
     groups = _largest_groups(points, "level" if by_level else "kernel")
@@ -71,7 +68,10 @@ def _overlay(devices: list[Panel]) -> Chart:
     roofs = [_roof_in_use(panel) for panel in shown]
     points = [point for panel in shown for point in panel.measured]
     x, y = _axes(points, [c for slopes, _ in roofs for c in slopes], [c for _, peaks in roofs for c in peaks])
-    space, kernels = _LabelSpace(x, y), list(_largest_groups(points, "kernel"))
+    space, kernels = (
+        LabelSpace(x, y, [(point["intensity"], point["gflops"]) for point in points]),
+        list(_largest_groups(points, "kernel")),
+    )
     lines: list[Series] = []
     marks: list[Series] = []
     for colour, panel, (slopes, peaks) in zip(PALETTE, shown, roofs, strict=False):
@@ -149,7 +149,7 @@ def _axes(points: Sequence[Row], slopes: list[Row], peaks: list[Row]) -> tuple[A
 
 
 def _roof_series(
-    slopes: list[Row], peaks: list[Row], x: Axis, y: Axis, space: "_LabelSpace"
+    slopes: list[Row], peaks: list[Row], x: Axis, y: Axis, space: LabelSpace
 ) -> Iterator[Series]:
     """Roofs that a measured one stands in for are dashed, and named in the legend."""
     left, right, bottom, top = x.minimum or 1, x.maximum or 1, y.minimum or 1, y.maximum or 1
@@ -221,38 +221,3 @@ def _count_label(size: int) -> str:
         if size >= scale and size % scale == 0:
             return f"{size // scale}{suffix}"
     return f"{size:,}"
-
-
-class _LabelSpace:
-    """Hands out room for labels, first come first served, so that none covers another."""
-
-    def __init__(self, x: Axis, y: Axis) -> None:
-        self._x, self._y = x, y
-        self._boxes: list[tuple[float, float, float]] = []
-        self._left = _MAX_LABELS
-
-    def is_free(self, x: float, y: float, label: str, side: str) -> bool:
-        start, end, level = self._box(x, y, label, side)
-        overlaps = (
-            start < e and s < end and abs(level - other) < _LABEL_HEIGHT for s, e, other in self._boxes
-        )
-        return start >= 0 and end <= 1.03 and not any(overlaps)
-
-    def claim(self, x: float, y: float, label: str, side: str = "right", limited: bool = True) -> str:
-        """The label, or '' if there is no room for it."""
-        if not label or (limited and not self._left) or not self.is_free(x, y, label, side):
-            return ""
-        self._left -= limited
-        self._boxes.append(self._box(x, y, label, side))
-        return label
-
-    def _box(self, x: float, y: float, label: str, side: str) -> tuple[float, float, float]:
-        across, up = _share(x, self._x), _share(y, self._y)
-        width = 0.025 + 0.0062 * len(label)
-        start = across - {"right": 0.0, "left": width}.get(side, width / 2)
-        return start, start + width, up + {"above": 0.04, "below": -0.04}.get(side, 0.0)
-
-
-def _share(value: float, axis: Axis) -> float:
-    low, high = log10(axis.minimum or 1), log10(axis.maximum or 10)
-    return (log10(value) - low) / (high - low)

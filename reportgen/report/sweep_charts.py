@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
-from statistics import fmean
+from math import inf
 
 from reportgen.model.names import configuration, sweep_name
 from reportgen.model.schema import Column
@@ -16,7 +16,7 @@ _MAX_PARTS = 3
 _MAX_BARS = 20
 _MAX_POINTS = 400
 _SHAPE = ("ranks", "workgroups", "threads")
-_NAMED_BY = ("op", "folder", "label", *_SHAPE, "placement", "dtype", "backend", "redop", "root", "generation")
+_NAMED_BY = ("folder", "label", "placement", "dtype", "backend", "redop", "root", "generation")
 
 
 def op_charts(suite: Suite) -> list[Chart]:
@@ -25,7 +25,7 @@ def op_charts(suite: Suite) -> list[Chart]:
     charts = [
         _line_chart(suite, f"{op} {metric.title.lower()}{remark}", metric, part, curve_names(part))
         for op, curves in list(suite.ops.items())[:MAX_OPS_CHARTED]
-        for part, remark in _parts([curve for curve in curves if _is_swept(curve)])
+        for part, remark in _parts([curve for curve in curves if _is_swept(curve)], metrics[-1])
         for metric in metrics
     ]
     charts.append(_bar_chart(suite, metrics[0], [curve for curve in suite.curves if not _is_swept(curve)]))
@@ -70,12 +70,13 @@ def sweep_figures(suite: Suite) -> Iterator[Figure]:
 
 
 def curve_names(curves: Sequence[Curve]) -> list[str]:
-    """Only what it takes to tell the curves apart."""
-    columns: list[str] = []
+    """What differs in the tests' shapes, and then only as much as it takes to tell them apart."""
+    columns = [column for column in ("op", *_SHAPE) if len({curve.key[column] for curve in curves}) > 1]
+    columns += ["workgroups", "threads"] if {"workgroups", "threads"} & set(columns) else []
     for column in _NAMED_BY:
         known = {tuple(curve.key[c] for c in columns) for curve in curves}
         if len({tuple(curve.key[c] for c in (*columns, column)) for curve in curves}) > len(known):
-            columns += ["workgroups", "threads"] if column in ("workgroups", "threads") else [column]
+            columns.append(column)
     texts = [column for column in columns if column not in _SHAPE]
     shared = {column: _shared_start([str(curve.key[column] or "") for curve in curves]) for column in texts}
 
@@ -125,10 +126,10 @@ def _merit(curve: Curve, metric: Column) -> float:
     return _best_point(curve, metric)[1] * (1 if metric.better == "higher" else -1)
 
 
-def _parts(curves: list[Curve]) -> Iterator[tuple[list[Curve], str]]:
+def _parts(curves: list[Curve], metric: Column) -> Iterator[tuple[list[Curve], str]]:
     count = -(-len(curves) // MAX_SERIES)
     if count > _MAX_PARTS:
-        ranked = sorted(curves, key=lambda curve: fmean(list(curve.values.values())[-1].values()))
+        ranked = sorted(curves, key=lambda c: -_merit(c, metric) if metric.name in c.values else inf)
         picked = [ranked[round(i * (len(ranked) - 1) / (MAX_SERIES - 1))] for i in range(MAX_SERIES)]
         yield picked, f" ({MAX_SERIES} of {len(curves):,}, from best to worst)"
         return

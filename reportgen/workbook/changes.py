@@ -25,7 +25,8 @@ from reportgen.report.charts import fitted
 from reportgen.report.trends import change_in_words
 from reportgen.workbook import theme
 from reportgen.workbook.book import Book
-from reportgen.workbook.sheet import Sheet, text_pixels
+from reportgen.workbook.fitting import text_pixels
+from reportgen.workbook.sheet import Sheet
 
 SIGNED_PERCENT = "+0.0%;-0.0%;0.0%"
 

@@ -77,7 +77,7 @@ def _write(
     constant = [
         c for c in may_go if first[c.name] is not None and all(row[c.name] == first[c.name] for row in rows)
     ]
-    constant = [column for column in constant if column.kind != "float" and column.name != "status"]
+    constant = [column for column in constant if column.kind == "text" and column.name != "status"]
     if constant:
         remark = f"In every row: {'; '.join(f'{c.header} {first[c.name]}' for c in constant)}. {remark}"
     with Sheet(book, name, answers) as sheet:

@@ -1,10 +1,11 @@
 """What limits each kernel: a chart and a table for each device and precision."""
 
+from itertools import zip_longest
 from statistics import median
 from typing import NamedTuple
 
 from reportgen.analysis.roofline import ABOVE_MEASURED, NO_ROOF
-from reportgen.model.frames import rows_of
+from reportgen.model.frames import grouped, rows_of
 from reportgen.model.names import short_kernel
 from reportgen.model.schema import Row, real, share, text, whole
 from reportgen.model.summary import Tone
@@ -108,9 +109,13 @@ def _table_of(panel: Panel) -> _Table:
     in_main = {point["kernel"] for point in panel.points if point["level"] in MAIN_MEMORY}
     points = [p for p in panel.points if p["level"] in MAIN_MEMORY or p["kernel"] not in in_main]
     most = _TOP_GEMMS if panel.is_gemms else _TOP
-    shown = sorted(points, key=lambda p: (not _tone(p), -(p["time_us"] or 0) * (p["calls"] or 1)))[:most]
-    if len(shown) == len(points) and not panel.is_gemms:
-        shown = sorted(points, key=lambda point: point["kernel"])
+    longest = sorted(points, key=lambda point: -(point["time_us"] or 0) * (point["calls"] or 1))
+    # Every kernel gets a row before any gets a second.
+    in_turn = (point for rank in zip_longest(*grouped(longest, "kernel").values()) for point in rank if point)
+    shown = sorted(in_turn, key=lambda point: not _tone(point))[:most]
+    if not panel.is_gemms:
+        kernels = {kernel: place for place, (kernel,) in enumerate(grouped(longest, "kernel"))}
+        shown.sort(key=lambda point: (kernels[point["kernel"]], point["problem_size"] or 0))
     remarks = [_remarks_on(point) for point in shown]
     shared = [remark for remark in remarks[0] if len(shown) > 1 and all(remark in own for own in remarks)]
     rows = [

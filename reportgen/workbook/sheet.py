@@ -1,10 +1,7 @@
 """A sheet written from the top down: titles, prose, tables and charts, none over another."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
-from math import ceil, floor, log10
-from textwrap import wrap
-from types import TracebackType
+from math import ceil
 from typing import NamedTuple, Self
 
 from reportgen.model.schema import Column, Row
@@ -13,14 +10,14 @@ from reportgen.report.charts import Chart
 from reportgen.workbook import theme
 from reportgen.workbook.book import Book, Place
 from reportgen.workbook.charts import native_chart
-from reportgen.workbook.theme import CHAR_PIXELS, ROW_PIXELS, Style
+from reportgen.workbook.fitting import PADDING_PIXELS, fitting_format, lines_needed, text_pixels, two_lines
+from reportgen.workbook.theme import ROW_PIXELS, Style
 
 PAGE_PIXELS = 1140
 """The width of prose and of a pair of charts."""
 _DEFAULT_COLUMN_PIXELS = 64
 _WIDEST_TEXT_PIXELS = 380
 _MOST_FROZEN_PIXELS = 640
-_PADDING_PIXELS = 16
 _LINE_PIXELS = 17
 _FEWEST_INDEXED = 3
 _ROWS_UNDER_HEADING = 4
@@ -56,7 +53,7 @@ class Sheet:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
         if error is None:
             self._finish()
 
@@ -191,7 +188,7 @@ class Sheet:
         style = theme.BODY if plain else theme.CELL
         if column.kind == "text":
             texts = {str(value or "") for value in values}
-            pixels = max(map(text_pixels, texts)) + _PADDING_PIXELS
+            pixels = max(map(text_pixels, texts)) + PADDING_PIXELS
             self.widen(index, min(pixels, _WIDEST_TEXT_PIXELS))
             return style._replace(
                 align="left",
@@ -205,16 +202,16 @@ class Sheet:
         self.widen(
             index,
             (digits + len(number_format.partition(";")[0].lstrip("#,0").replace('"', ""))) * 7
-            + _PADDING_PIXELS,
+            + PADDING_PIXELS,
         )
         return style._replace(align="right", number_format=number_format)
 
     def _write_header(self, columns: Sequence[Column], row_count: int, filters: bool) -> None:
         headers = []
         for index, column in enumerate(columns):
-            padding = _PADDING_PIXELS + 14 * filters
+            padding = PADDING_PIXELS + 14 * filters
             fits = text_pixels(column.header, theme.HEADER) + padding <= self.widths[index]
-            lines = (column.header,) if fits else _two_lines(column.header)
+            lines = (column.header,) if fits else two_lines(column.header)
             self.widen(index, max(text_pixels(line, theme.HEADER) for line in lines) + padding)
             self.set_height(self.row, len(list(filter(None, lines))) * _LINE_PIXELS + 6)
             header = column.header if filters else "\n".join(lines).strip()
@@ -282,34 +279,3 @@ def _marked(style: Style, tone: Tone | None, column: Column) -> Style:
         if column.name in ("status", "outcome")
         else marked._replace(colour=style.colour)
     )
-
-
-def text_pixels(text: str, style: Style = theme.BODY) -> float:
-    """Capitals and digits are wider than the average letter, and East Asian scripts twice as wide."""
-    wide = sum(map(str.isupper, text)) * 0.3 + sum(map(str.isdigit, text)) * 0.1
-    wide += 0 if text.isascii() else sum(ord(character) > 0x2E7F for character in text)
-    return (len(text) + wide) * CHAR_PIXELS * style.size / 10 * (1.04 if style.bold else 1)
-
-
-def lines_needed(text: str, pixels: float, style: Style = theme.BODY) -> int:
-    room = pixels - _PADDING_PIXELS
-    if len(text) * CHAR_PIXELS * 2 * style.size / 10 < room and "\n" not in text:
-        return 1
-    characters = max(1, int(len(text) * room / text_pixels(text, style)))
-    return sum(len(wrap(line, characters)) or 1 for line in text[:4000].split("\n"))
-
-
-def _two_lines(header: str) -> tuple[str, str]:
-    """The break that makes a header narrowest."""
-    words = re.findall(r"\(.*?\)|\S+", header) or [""]
-    splits = ((" ".join(words[:at]), " ".join(words[at:])) for at in range(len(words)))
-    return min(splits, key=lambda lines: max(map(len, lines)))
-
-
-def fitting_format(numbers: Sequence[float]) -> str:
-    """The same decimals down a column: three figures for its smallest number, within reason."""
-    positive = [number for number in numbers if number > 0] or [100.0]
-    if max(positive) >= 1e13 or max(positive) < 1e-4:
-        return "0.00E+00"
-    decimals = min(max(2 - floor(log10(min(positive))), 0), 4 if max(positive) < 1e4 else 2)
-    return "#,##0" + ("." + "0" * decimals if decimals else "")

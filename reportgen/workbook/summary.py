@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from reportgen.model.summary import Figure, Summary
 from reportgen.report.charts import Chart, fitted
 from reportgen.workbook import theme
-from reportgen.workbook.sheet import PAGE_PIXELS, Sheet, lines_needed
+from reportgen.workbook.fitting import lines_needed
+from reportgen.workbook.sheet import PAGE_PIXELS, Sheet
 from reportgen.workbook.theme import Style
 
 _COLUMNS = 12

@@ -17,10 +17,13 @@ from reportgen.report.sweep_charts import MAX_OPS_CHARTED, op_charts
 from reportgen.report.sweeps import NO_SIZE, Curve, Suite, varying
 from reportgen.workbook import theme
 from reportgen.workbook.book import Book
-from reportgen.workbook.sheet import Sheet, text_pixels
+from reportgen.workbook.fitting import text_pixels
+from reportgen.workbook.sheet import Sheet
 
 _SHARED_HEADER_SIZES = 48
 """Up to this many sizes in a suite, its ops share one frozen header."""
+_ROWS_ON_A_SCREEN = 25
+"""In a longer block, the op's name would scroll out of sight."""
 _SIZES_PER_BLOCK = 1_000
 _MESSAGE_COLUMNS = 12
 _SIZE_PIXELS = 58
@@ -181,7 +184,8 @@ def _leading_columns(ops: dict[str, list[Curve]], curves: Sequence[Curve]) -> li
     """The test's shape, and whatever else varies within an op."""
     shape = {name for name in ("ranks", "workgroups", "threads") if any(curve.key[name] for curve in curves)}
     names = shape.union(*map(varying, ops.values())) | ({"folder"} & set(varying(curves)))
-    order = ("folder", "label", *(name for name in SWEEPS.key if name != "label"), "generation")
+    names |= {"op"} if max(map(len, ops.values()), default=0) > _ROWS_ON_A_SCREEN else set()
+    order = dict.fromkeys(("op", "folder", "label", *SWEEPS.key, "generation"))
     columns = [SWEEPS[name] for name in order if name in names] or [SWEEPS["source"]]
     columns += [_RUNS] if any(curve.repeats > 1 for curve in curves) else []
     return columns + ([_STATUS] if any(curve.failures for curve in curves) else [])

@@ -18,8 +18,6 @@ TONE_INK: dict[Tone, str] = {"bad": "#B71C1C", "warning": "#8A5A00", "neutral": 
 TONE_FILL: dict[Tone, str] = {"bad": "#FDECEA", "warning": "#FFF4DC", "neutral": TINT, "good": "#E6F4EF"}
 
 ROW_PIXELS = 20
-CHAR_PIXELS = 6.3
-"""The width of an average character of body text."""
 
 _SHADE_STEPS = 32
 _DEEPEST_RATIO = 16

@@ -54,7 +54,7 @@ def test_workloads_are_never_totalled():
 
 def test_without_counts_each_problem_weighs_one_call():
     (total,) = workloads(tuned({"baseline_us": 20, "tuned_us": 10}, {"baseline_us": 10, "tuned_us": 10}))
-    assert (total.calls, total.one_call_each, total.speedup) == (None, True, pytest.approx(1.5))
+    assert (total.calls, total.speedup) == (None, pytest.approx(1.5))
 
 
 def test_filling_twice_changes_nothing():

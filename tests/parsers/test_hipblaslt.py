@@ -251,7 +251,7 @@ def test_the_real_console_alone_is_one_call_each_with_a_swizzled(corpus):
     run = parse(corpus / "hipblaslt" / "quicktune_run_stdout_gfx942.log")
     (total,) = workloads(with_tuning(run.gemms))
     assert (total.baseline_total_us, total.tuned_total_us) == pytest.approx((2370.235, 2033.276), abs=1e-3)
-    assert (total.name, total.calls, total.one_call_each) == ("Qwen3-32B", None, True)
+    assert (total.name, total.calls) == ("Qwen3-32B", None)
     assert set(cells(run, "note", "tuned_layout")) == {("one call each", "A swizzled")}
     assert facts(run) == {"hipblaslt": ["1.2.2"], "hipblaslt_commit": ["dabb6df2b9"], "gpu_arch": ["gfx942"]}
 
