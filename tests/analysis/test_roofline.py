@@ -5,7 +5,7 @@ import pytest
 
 import reportgen
 from reportgen.model.frames import rows_of
-from tests.support import SAMPLES, write_tree
+from tests.support import PROJECT, SAMPLES, write_tree
 
 HEADER = "device_type,device_name,kernel_name,precision,problem_size,operational_intensity,gflops_achieved\n"
 FIVE_COLUMNS = "device_type,kernel_name,problem_size,operational_intensity,gflops_achieved\n"
@@ -141,19 +141,40 @@ def test_a_run_in_both_the_csv_and_its_json_counts_once(tmp_path):
     assert list(loaded.kernels["source"]) == ["all.csv"]
 
 
-def test_a_measured_roof_holds_for_its_own_folder_only(corpus, tmp_path):
-    profiled = corpus / "roofline/rocprof/omniperf1_mi200_mixbench"
-    write_tree(tmp_path / "profiled", {path.name: path.read_bytes() for path in profiled.iterdir()})
-    device = reportgen.load(tmp_path).kernels["device"].iloc[0]
-    found = points(tmp_path, f"hip,{device},elsewhere,float64,1,0.125,100", device="mi210")
-    by_name = {(point["kernel"], point["level"]): point for point in found}
-    copy = next(
-        p for (name, level), p in by_name.items() if "double, 256, 8u, 0u>" in name and level == "HBM"
+def test_a_measured_roof_holds_for_its_own_device_and_folder_only(tmp_path):
+    roofs = "device,HBMBw,FP32Flops,FP64Flops\n0,1000,20000,10000\n"
+    table = (
+        HEADER
+        + "hip,MI210,copy,float64,1,1,500\nhip,MI210,fast,float64,1,1,1200\nhip,MI100,other,float64,1,1,500\n"
     )
-    assert copy["roof_gflops"] == pytest.approx(1406.8727 * copy["intensity"])
-    assert (copy["roof"], copy["flag"]) == ("HBM (measured)", "above the measured roof")
-    assert copy["spec_fraction"] == pytest.approx(copy["gflops"] / (1638.4 * copy["intensity"]))
-    assert by_name["elsewhere", "DRAM"]["roof"] == "Memory (spec)"
+    write_tree(tmp_path, {"here/roofline.csv": roofs, "here/points.csv": table, "there/points.csv": table})
+    write_tree(tmp_path, {"here/env.json": environment(gpu="MI210")})
+    columns = ("roof_gflops", "roof", "spec_fraction", "flag")
+    assert [tuple(row.values()) for row in rows_of(reportgen.load(tmp_path).kernels, columns)][:4] == [
+        (1000, "HBM (measured)", pytest.approx(500 / 1638.4), None),
+        (1000, "HBM (measured)", pytest.approx(1200 / 1638.4), "above the measured roof"),
+        (1228.8, "Memory (spec)", pytest.approx(500 / 1228.8), None),
+        (1638.4, "Memory (spec)", pytest.approx(500 / 1638.4), None),
+    ]
+
+
+def test_a_real_profile_is_under_its_own_measured_roof(corpus):
+    found = rows_of(reportgen.load(corpus / "roofline/rocprof/omniperf1_mi200_mixbench").kernels)
+    copy = next(p for p in found if "double, 256, 8u, 0u>" in p["kernel"] and p["level"] == "HBM")
+    assert (copy["roof"], copy["roof_gflops"]) == (
+        "HBM (measured)",
+        pytest.approx(1406.8727 * copy["intensity"]),
+    )
+
+
+def test_timed_gemms_are_under_the_matrix_or_the_memory_roof():
+    gemms = {(row["m"], row["n"]): row for row in rows_of(reportgen.load(PROJECT / "sample_logs").gemms)}
+    large, thin = gemms[28672, 2048], gemms[28672, 1]
+    assert (large["roof_gflops"], large["roof_fraction"]) == (
+        1_307_400,
+        pytest.approx(large["tflops"] / 1307.4),
+    )
+    assert thin["roof_gflops"] == pytest.approx(5300, rel=1e-3)
 
 
 def test_the_catalogue_agrees_with_the_reference_figures(corpus):

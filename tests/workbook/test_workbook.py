@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 import reportgen
-from benchmarks.synthetic import Gemm, Night, sweep_log, write_samples
+from benchmarks.synthetic import Gemm, Night, environment_json, sweep_log, write_samples
 from benchmarks.synthetic import Test as Shape
 from reportgen.model.frames import rows_of
 from reportgen.workbook.book import Book
@@ -93,6 +93,25 @@ def test_failed_tests_are_marked_rows_and_not_zeros(tmp_path, corpus):
     rows = heatmap(book["rocSHMEM latency"])
     assert [row["Status"] for row in rows] == [None] + ["CRASHED"] * 6
     assert rows[1]["1 B"] == "error = 700" and rows[1]["1 KiB"] is None
+
+
+def test_sheets_and_key_figures_show_the_numbers_as_logged(tmp_path):
+    logs = {
+        "a.log": rocshmem_log([(8, 1.25, 0.01), (16, 2.5, 7.77)]),
+        "b.log": rocshmem_log([(8, 3, 0.01), (16, 4, 5.55)]),
+    }
+    report, book = build(tmp_path, logs)
+    assert [row["16 B"] for row in heatmap(book["rocSHMEM bandwidth"])] == [7.77, 5.55]
+    assert 7.77 in rows_in(book["Data - sweeps"])[3]
+    assert [figure.value for figure in report.summary.figures] == ["7.77 GiB/s", "1.25 µs"]
+
+
+def test_the_nearest_fact_wins(tmp_path):
+    facts = {
+        f"{folder}/env.json": environment_json({"rocm": rocm})
+        for folder, rocm in ((".", "6.4.0"), ("a", "7.0.2"))
+    }
+    assert build(tmp_path, {"a/b/one.log": rocshmem_log(), **facts})[0].summary.environment["ROCm"] == "7.0.2"
 
 
 def test_heatmaps_follow_volume_or_the_setting(tmp_path):
