@@ -1,6 +1,7 @@
 """Looking after an archive."""
 
 import datetime as dt
+import logging
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from reportgen.api.config import load_settings
 from reportgen.api.judged import night_report
 from reportgen.api.loading import Paths, as_paths, load, settled
 from reportgen.api.reports import DEFAULT_OUTPUT, Report
-from reportgen.archive import Archive, run_id
+from reportgen.archive import Archive, Stored, run_id
 from reportgen.delivery.files import refuse_inside_archive, write_file
 from reportgen.ingest.dates import named_date
 from reportgen.model.errors import ReportgenError
@@ -26,7 +27,10 @@ from reportgen.report.contents import contents_of
 from reportgen.report.summary import summarise
 from reportgen.workbook.layout import workbook_of
 
+log = logging.getLogger(__name__)
+
 Folder = str | Path | None
+_EVIDENCE_NIGHTS = 14
 
 
 class Added(NamedTuple):
@@ -212,4 +216,23 @@ def archive_prune(
     kept = sorted({stored.date for stored in runs})[-keep:] if keep else []
     named = [store.find(run)] if run else runs
     old = [stored for stored in named if stored.date not in kept and stored.date < (before or dt.date.max)]
+    if old and not (run or raw_only):
+        old = _without_evidence(old, runs, store, settings or load_settings())
     return [Pruned(stored.date, stored.id, size) for stored, size in store.prune(old, raw_only, confirmed)]
+
+
+def _without_evidence(
+    old: list[Stored], runs: list[Stored], store: Archive, settings: Settings
+) -> list[Stored]:
+    """Without the nights from before it began, an open finding would vanish."""
+    findings = history_of(store, store.load(store.find("latest")), settings).findings
+    began = min((f.since for f in findings if f.since and f.is_open and f.kind != "failed"), default=None)
+    earlier = sorted({stored.date for stored in runs if began and str(stored.date) < began})[
+        -_EVIDENCE_NIGHTS:
+    ]
+    prunable = [stored for stored in old if not earlier or stored.date < earlier[0]]
+    if len(prunable) < len(old):
+        log.warning(
+            "keeping the nights from %s, which open findings rest on; accept those to prune more", earlier[0]
+        )
+    return prunable

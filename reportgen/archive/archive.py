@@ -24,7 +24,7 @@ from reportgen.archive.events import (
     event_files,
     read_event,
 )
-from reportgen.archive.identity import run_id
+from reportgen.archive.identity import digests, is_predicted, run_id
 from reportgen.archive.manifest import Stored, check_format, folder_name, open_run
 from reportgen.archive.verify import problems_of_archive, problems_of_run, prunings
 from reportgen.model.errors import ReportgenError
@@ -32,6 +32,7 @@ from reportgen.model.history import Acceptance, Night, Past
 from reportgen.model.markers import ARCHIVE_MARKER
 from reportgen.model.run import Run
 from reportgen.model.summary import Summary
+from reportgen.model.tables import FILES
 
 log = logging.getLogger(__name__)
 
@@ -70,11 +71,23 @@ class Archive:
             return None
         return stored
 
+    def superset_of(self, run: Run) -> Stored | None:
+        """The latest run, if it has every benchmark file that this one has."""
+        with suppress(Problem):
+            for latest in self.runs()[-1:] if self._exists() else ():
+                own, theirs = (
+                    digests(run.files),
+                    digests(tables.load_tables(latest, [FILES.name])[FILES.name]),
+                )
+                if own and set(own) <= set(theirs) and not is_predicted(run):
+                    return latest
+        return None
+
     def find(self, name: str) -> Stored:
-        """By id, the start of an id, a date (its latest run) or 'latest'."""
+        """By id, the start of an id, a date or 'latest'. The last two pass over damaged runs."""
         runs = self.runs()
         if dated := [stored for stored in runs if name in ("latest", stored.date.isoformat())]:
-            return dated[-1]
+            return next((stored for stored in reversed(dated) if self._is_readable(stored)), dated[-1])
         start = name.removeprefix(folder_name("")).lower()
         matches = [stored for stored in runs if start and stored.id.startswith(start)]
         if len(matches) > 1:
@@ -197,6 +210,15 @@ class Archive:
     def record_delivery(self, occasion: str, channel: str, targets: Iterable[str]) -> None:
         if new := self.undelivered(occasion, channel, targets):
             self._add(Delivered(at=_now(), occasion=occasion, channel=channel, targets=tuple(new)))
+
+    def _is_readable(self, stored: Stored) -> bool:
+        try:
+            for name in stored.manifest.files.keys() - {parts.RAW}:
+                stored.check(name)
+        except Problem as problem:
+            log.warning("Passing over run %s of %s: %s", stored.id, stored.date, problem)
+            return False
+        return True
 
     def _remove(self, stored: Stored, raw_only: bool) -> None:
         # The event goes first, so that a kill in between never leaves logs missing without a reason.

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -35,8 +35,8 @@ def write_tables(run: Run, date: dt.date, folder: Path) -> dict[str, int]:
     return rows
 
 
-def load_tables(stored: Stored) -> dict[str, pd.DataFrame]:
-    wanted = {name: table.columns for name, table in TABLES.items()}
+def load_tables(stored: Stored, names: Iterable[str] = TABLES) -> dict[str, pd.DataFrame]:
+    wanted = {name: TABLES[name].columns for name in names}
     found = _read(stored, wanted)
     return {name: from_arrow(found.get(name, pa.table({})), columns) for name, columns in wanted.items()}
 

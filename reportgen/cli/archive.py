@@ -7,10 +7,9 @@ import typer
 from typer import Argument, Option
 
 import reportgen
-from reportgen.cli.console import say, say_table
+from reportgen.cli.console import fail, say, say_table
 from reportgen.cli.options import ArchiveFolder, Basics, Folder, Inputs, Reading, Workbook, as_date, command
 from reportgen.cli.reports import show_report
-from reportgen.model.errors import ReportgenError
 from reportgen.model.units import count_of, figure
 
 app = typer.Typer(help="Backfill, list, report, restore, verify, accept and prune.", no_args_is_help=True)
@@ -29,7 +28,7 @@ def add(paths: Inputs, options: Reading, archive: ArchiveFolder = None) -> None:
                 outcome = "stored" if one.stored else "already archived"
                 say(f"{one.path}: {outcome} as run {one.run}, dated {one.date} (from {one.date_origin})")
     if problems := [one.problem for one in added if one.problem]:
-        raise ReportgenError("; ".join(problems))
+        fail("; ".join(problems))
     options.finish([], options.strict and any(one.troubled_files for one in added))
 
 
@@ -77,8 +76,9 @@ def verify(options: Basics, archive: ArchiveFolder = None) -> None:
         for line in problems or ["The archive is sound."]:
             say(line)
     if problems:
-        raise ReportgenError(
-            f"{count_of(len(problems), 'problem')} in the archive, the first being: {problems[0]}"
+        fail(
+            f"{count_of(len(problems), 'problem')} in the archive, the first being: {problems[0]}. "
+            "Add that run's logs again to repair it, or delete its folder"
         )
 
 

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
@@ -94,6 +94,12 @@ def progress(wanted: bool = True) -> Iterator[None]:
 
 def error(text: str) -> None:
     typer.echo(f"error: {printable(' '.join(text.splitlines()))}", err=True)
+
+
+def fail(text: str) -> NoReturn:
+    """Ends a command that has printed what it did, but could not do everything."""
+    error(text)
+    raise typer.Exit(1)
 
 
 def say(text: str = "", **style: Any) -> None:

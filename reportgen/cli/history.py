@@ -7,10 +7,9 @@ from typing import Annotated
 import typer
 
 import reportgen
-from reportgen.cli.console import say
+from reportgen.cli.console import fail, say
 from reportgen.cli.options import ArchiveFolder, FailOnRegression, Inputs, Mailing, Reading, Workbook, command
 from reportgen.cli.reports import show_report
-from reportgen.model.errors import ReportgenError
 from reportgen.model.units import count_of
 
 app = typer.Typer()
@@ -64,5 +63,5 @@ def nightly(
         if night.pushed is not None:
             say(f"Pushed {count_of(night.pushed, 'point')} to InfluxDB")
     if night.problems:
-        raise ReportgenError("; ".join(night.problems))
+        fail("; ".join(night.problems))
     options.finish(night.runs, fail_on_regression and night.regressed)

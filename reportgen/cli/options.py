@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 from reportgen.cli import console
+from reportgen.model.errors import ReportgenError
 
 if TYPE_CHECKING:
     from reportgen.model.run import Run
@@ -127,7 +128,12 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         @wraps(function)
         def call(**values: Any) -> None:
             built = {n: group(**{f: values.pop(f) for f in fields[n]}) for n, group in groups.items()}
-            function(**values, **built)
+            try:
+                function(**values, **built)
+            except ReportgenError as error:
+                if any(isinstance(group, Basics) and group.as_json for group in built.values()):
+                    console.say_json({"error": str(error)})
+                raise
 
         flat = [p for p in parameters if p.name not in groups] + [
             p for f in fields.values() for p in f.values()

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import reportgen
-from reportgen.cli.console import say, say_summary, say_table
+from reportgen.cli.console import fail, say, say_summary, say_table
 from reportgen.cli.options import Basics, Folder, Inputs, Mailing, Reading, Workbook, command
-from reportgen.model.errors import ReportgenError
 from reportgen.model.units import count_of
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ def inspect(paths: Inputs, options: Reading) -> None:
         )
         say("Rows: " + (", ".join(f"{name} {count:,}" for name, count in counts.items() if count) or "none"))
     if not run.has_results:
-        raise ReportgenError(nothing_found(run, paths, hint=False))
+        fail(nothing_found(run, paths, hint=False))
     options.finish([run], warn=False)
 
 
@@ -104,4 +103,4 @@ def mail(
     if options.wants_text({**asdict(mailed), "output": dry_run}) and (dry_run or mailed.accepted):
         say(f"Wrote {dry_run}; nothing was sent" if dry_run else f"Mailed {', '.join(mailed.accepted)}")
     if mailed.problem:
-        raise ReportgenError(mailed.problem)
+        fail(mailed.problem)

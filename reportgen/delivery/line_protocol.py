@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reportgen.analysis.matching import Names
 from reportgen.delivery.columns import joined, spelled
 from reportgen.model.arrow import to_arrow
 from reportgen.model.environment import Facts
@@ -58,7 +59,10 @@ def _lines(
         return spelled(rows["folder"], fact, unknown=fact("."))
 
     axis = [table.judging.axis] if table.judging and table.judging.axis else []
-    tags = {name: spelled(rows[name], partial(_tag, name)) for name in (*table.key, *axis, "folder")}
+    tags = {name: spelled(rows[name], partial(_tag, name)) for name in (*table.key, *axis)}
+    # With tonight's date or job id in a tag, each series would have one point.
+    steady = Names(()).steady
+    tags["folder"] = spelled(rows["folder"], lambda folder: _tag("folder", steady(folder) or "."))
     tags |= {key: of_folder(key, _tag) for key in ("host", "project")}
     tags["repeat"] = spelled(_repeat_numbers(joined(list(tags.values()))), partial(_tag, "repeat"))
     fields = [spelled(rows[c.name], _field_speller(c)) for c in table.columns if c.name not in tags]

@@ -38,9 +38,9 @@ class Report(NamedTuple):
 
 
 def is_due(summary: Summary, settings: MailSettings) -> bool:
-    """Whether `nightly` mails this night. Bad news always goes out, since silence looks like success."""
+    """Whether `nightly` mails this night. Bad or doubtful news always goes: silence looks like success."""
     has_findings = any(finding.state != "accepted" for finding in summary.findings)
-    return settings.when == "always" or summary.tone == "bad" or has_findings
+    return settings.when == "always" or summary.tone in ("bad", "warning") or has_findings
 
 
 def compose(report: Report, settings: MailSettings, max_bytes: float = float("inf")) -> EmailMessage:

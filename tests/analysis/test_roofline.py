@@ -142,7 +142,7 @@ def test_a_run_in_both_the_csv_and_its_json_counts_once(tmp_path):
 
 
 def test_a_measured_roof_holds_for_its_own_device_and_folder_only(tmp_path):
-    roofs = "device,HBMBw,FP32Flops,FP64Flops\n0,1000,20000,10000\n"
+    roofs = "device,HBMBw,L2Bw,FP32Flops,FP64Flops\n0,1000,4000,20000,10000\n"
     table = (
         HEADER
         + "hip,MI210,copy,float64,1,1,500\nhip,MI210,fast,float64,1,1,1200\nhip,MI100,other,float64,1,1,500\n"

@@ -220,3 +220,73 @@ def test_all_three_kinds_of_workbook_pass_the_strict_validator(cli, tmp_path):
     books = [tmp_path / f"{kind}.xlsx" for kind in ("plain", "comparison", "nightly")]
     assert all(checked(book).sheetnames[0] == "Summary" for book in books)
     assert_passes_the_strict_validator(*books)
+
+
+def test_a_mail_that_nobody_got_is_sent_however_late_the_rerun(cli, tmp_path, smtp_server):
+    server, logs = smtp_server("none"), SMALL.write(tmp_path / "logs")
+    write_tree(tmp_path, {"reportgen.toml": mail_config(server).replace('"none"', '"starttls"')})
+    assert reportgen.nightly(logs, "archive").problems
+    write_tree(tmp_path, {"reportgen.toml": mail_config(server)})
+    for _ in range(2):
+        reportgen.nightly(logs, "archive", now=dt.datetime.now().astimezone() + dt.timedelta(days=1))
+    assert ["first night" in subject for subject in subjects(server)] == [True, False]
+
+
+def test_fewer_of_the_same_logs_are_no_new_results(cli, tmp_path):
+    cli("nightly", SMALL.write(tmp_path / "logs"), *ARCHIVE, "--date", "2026-11-01")
+    min((tmp_path / "logs/rocshmem").iterdir()).unlink()
+    done = cli("nightly", "logs", *ARCHIVE, "--date", "2026-11-02", "--json")
+    assert (done.status, done.json["headline"]) == (1, "no new results since 2026-11-01")
+
+
+def test_trouble_with_the_archive_is_mailed(cli, tmp_path, smtp_server):
+    server = smtp_server("none")
+    write_tree(
+        tmp_path,
+        {"reportgen.toml": mail_config(server), "file": "", "new/reportgen-archive.json": '{"format": 99}'},
+    )
+    assert cli("nightly", write_night(tmp_path, 1), "--archive", "file/archive").status == 1
+    body = server.mails[0].message.get_body(("plain",)).get_content()
+    assert "Not archived" in body and "archived at" not in body
+    done = cli("nightly", "2026-11-01", "--archive", "new")
+    assert done.status == 1 and "format version 99" in done.err
+    assert subjects(server)[1].endswith("the report failed")
+
+
+def test_pruning_keeps_the_nights_that_an_open_regression_rests_on(cli, tmp_path):
+    nights = [write_night(tmp_path, day, slower={"wgput": 1.3 if day > 17 else 1}) for day in range(1, 22)]
+    cli("archive", "add", *nights, *ARCHIVE)
+    done = cli("archive", "prune", "--keep", "2", "--yes", *ARCHIVE)
+    assert "Removed 3 runs" in done.out and "keeping the nights from 2026-11-04" in done.err
+    assert cli("archive", "report", *ARCHIVE, "--json").json["headline"] == "3 regressions"
+
+
+def test_latest_passes_over_a_damaged_run(cli, tmp_path):
+    cli("archive", "add", write_night(tmp_path, 1), write_night(tmp_path, 2), *ARCHIVE)
+    next((tmp_path / "archive").glob("runs/*/date=2026-11-02/sweeps.parquet")).write_bytes(b"")
+    done = cli("archive", "report", *ARCHIVE, "--json")
+    assert done.json["date"] == "2026-11-01" and "Passing over" in done.err
+
+
+def test_predictions_go_through_history_and_influxdb_commit_by_commit(cli, tmp_path, influx):
+    write_tree(
+        tmp_path, {"reportgen.toml": f'[influx]\nurl = "{influx.url}"\ndatabase = "{influx.database}"\n'}
+    )
+    for day in (1, 2):
+        shutil.copytree(PROJECT / "tests/samples/kerncraft", tmp_path / f"2026-11-0{day}/job-{day}")
+        done = cli(
+            "nightly",
+            f"2026-11-0{day}",
+            *ARCHIVE,
+            "--meta",
+            f"commit=c{day}",
+            "--meta",
+            "project=solver",
+            "--json",
+        )
+        assert (done.status, done.json["stored"]) == (0, True)
+    points = influx.query("SELECT * FROM cpu_models")
+    assert {(point["folder"], point["project"], point["commit"]) for point in points} == {
+        (".", "solver", "c1"),
+        (".", "solver", "c2"),
+    }

@@ -37,6 +37,11 @@ def test_json_quiet_and_strict(cli, command):
     assert cli(*command, SAMPLE_LOGS / "roofline", "--strict").status == 0
 
 
+def test_json_is_one_object_even_when_nothing_could_be_done(cli):
+    done = cli("build", "absent", "--json")
+    assert done.status == 1 and "absent does not exist" in done.json["error"]
+
+
 def test_inspect_says_why_each_file_was_skipped(cli, tmp_path):
     write_tree(tmp_path / "logs", {"run.sh": "#!/bin/sh\n", "notes.txt": "hello\n"})
     done = cli("inspect", "logs")
