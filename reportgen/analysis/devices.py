@@ -13,7 +13,7 @@ _GENERIC_NAME = re.compile(r"AMD Radeon Graphics|gfx\w+(?::.*)?|AMD|NVIDIA|GPU|u
 
 
 class DeviceFinder:
-    """In order: the name in the result's own file, `--device`, then the environment of its folder."""
+    """In order: the name in the result's own file, the environment of its folder, then `--device`."""
 
     def __init__(self, catalogue: Catalogue, run: Run, default: Device | None) -> None:
         self._catalogue, self._default = catalogue, default
@@ -53,20 +53,13 @@ class DeviceFinder:
         return name or kind, identity
 
     def _from_elsewhere(self, around: dict[str, list[str]]) -> Iterator[tuple[str, Identity]]:
-        if self._default:
-            yield self._default.name, Identity(self._default)
         names = around.get("gpu", [])
-        identities = [self._catalogue.identify(_clues(name, around)) for name in names]
-        if (
-            len(
-                {
-                    found.device.id if found.device else name
-                    for name, found in zip(names, identities, strict=True)
-                }
-            )
-            == 1
-        ):
-            yield names[0], identities[0]
+        found = [(name, self._catalogue.identify(_clues(name, around))) for name in names]
+        agreed = len({identity.device.id if identity.device else name for name, identity in found}) == 1
+        if self._default and not (agreed and found[0][1].device):
+            yield self._default.name, Identity(self._default)
+        if agreed:
+            yield found[0]
 
 
 def _clues(name: str | None, facts: dict[str, list[str]]) -> Clues:

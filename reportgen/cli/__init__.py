@@ -52,7 +52,7 @@ def run(arguments: list[str]) -> int:
     except ReportgenError as problem:
         error(str(problem))
     except MemoryError:
-        error("out of memory; report on fewer folders at a time")
+        error("out of memory; report on less at a time")
     except OSError as problem:
         if problem.errno != errno.EPIPE:
             error(f"{problem.filename}: {problem.strerror}" if problem.filename else str(problem))
@@ -64,6 +64,8 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     # Nothing here multiplies matrices, and starting a thread per core delays every command on a big node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator reserves a gigabyte of address space, which a batch job's limit counts.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -5,62 +5,62 @@ import io
 import re
 import unicodedata
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator
 from functools import cache, partial
 from pathlib import Path
 
 import webencodings
 
 from reportgen.ingest.limits import MAX_LINE_CHARS, MAX_UNPACKED_BYTES
-from reportgen.parsers.contract import Damage
 
 _BLOCK_BYTES = 2**20
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)")
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
-_TIMESTAMP = (
-    rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ]|(?:[A-Z][a-z]{{2}} ){{1,2}}[ \d]\d )?{_CLOCK}(?: \d{{4}}(?=\]))?"
-)
+_DAY = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|(?:[A-Z][a-z]{2} ){1,2}[ \d]\d )"
+_TIMESTAMP = rf"{_DAY}?{_CLOCK}(?: 20\d\d(?=[\]\[<]))?"
 _PREFIXES = (
-    r" *\[\d+,\d+\]<std(?:out|err)>: ?",  # mpirun --tag-output
+    r" *(?:\[[\w.@,-]{1,80}\])?<std(?:out|err)>: ?",  # mpirun --tag-output
     r"\[(?:rank|default)?\d+\]:? ?",  # torchrun, mpiexec -l
     r" {0,4}\d{1,5}: ",  # srun --label
     r"\([\w-]+ pid=\d+(?:, [^)\n]*)?\) ",  # Ray, vLLM
     rf"\[{_TIMESTAMP}\]:? ?",
-    rf"{_TIMESTAMP}(?:: | \| | (?! *[,;|])|(?=\n))(?:std(?:out|err) [FP] |\S+ [\w.-]+\[\d+\]: )?",
+    rf"{_TIMESTAMP}(?:: | \| | (?! *[,;|])|(?=[\n\[<]))"
+    r"(?:std(?:out|err) [FP] |INFO:? |\S+ [\w.-]+\[\d+\]: )?",
 )
 # Starting at a literal newline lets the search skip from line to line, and the look-ahead spares table rows.
 _PREFIX = re.compile(rf"\n(?!\d+[ ,]|#)(?:{'|'.join(_PREFIXES)})+")
-_HOST_PREFIX = re.compile(r"[\w.-]+: ")
+# On some lines only, these are labels or cells: pdsh's host, a pod, a container, an uptime, a Unix time.
+_PREFIX_IF_ON_EVERY_LINE = re.compile(
+    rf"[\w.-]+(?:: | +\| )|\[[^\]\n]{{1,80}}\]:? |\d{{10}}(?:\.\d+)? |{_TIMESTAMP}\t"
+)
 
 
 def open_bytes(path: Path, gzipped: bool) -> io.BufferedIOBase:
     return gzip.open(path) if gzipped else path.open("rb")
 
 
-def raw_blocks(path: Path, gzipped: bool) -> Generator[str, None, None]:
-    """A file's text in blocks of whole lines."""
+def raw_blocks(path: Path, gzipped: bool, report: Callable[[str], object]) -> Generator[str, None, None]:
+    """A file's text in blocks of whole lines. If it cannot be read to its end, `report` is told why."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    pending, total = "", 0
     try:
         with open_bytes(path, gzipped) as stream:
             texts, _ = webencodings.iter_decode(iter(partial(stream.read1, _BLOCK_BYTES), b""), "utf-8")
-            yield from _whole_lines(texts)
+            for text in texts:
+                total += len(text)
+                pending += newlines.decode(text) if "\r" in text or newlines.getstate()[1] else text
+                if len(pending) >= _BLOCK_BYTES and (end := pending.rfind("\n") + 1):
+                    yield pending[:end]
+                    _keep_freed_memory()
+                    pending = pending[end:]
+                if len(pending) > MAX_LINE_CHARS:
+                    report(f"has a line over the limit of {MAX_LINE_CHARS >> 20} MiB")
+                    return
+                if total > MAX_UNPACKED_BYTES:
+                    report(f"is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+                    return
     except (OSError, EOFError, zlib.error) as error:
-        raise Damage(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
-
-
-def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    pending, total = "", 0
-    for text in texts:
-        total += len(text)
-        pending += newlines.decode(text) if "\r" in text or newlines.getstate()[1] else text
-        if len(pending) >= _BLOCK_BYTES and (end := pending.rfind("\n") + 1):
-            yield pending[:end]
-            _keep_freed_memory()
-            pending = pending[end:]
-        if len(pending) > MAX_LINE_CHARS:
-            raise Damage(f"has a line over the limit of {MAX_LINE_CHARS >> 20} MiB")
-        if total > MAX_UNPACKED_BYTES:
-            raise Damage(f"is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+        report(f"cannot be read to its end: {getattr(error, 'strerror', None) or error}")
     if pending := pending + newlines.decode("", final=True):
         yield pending
 
@@ -80,8 +80,9 @@ def clean(block: str) -> str:
         block = _COLOUR.sub("", block)
     # Pasted or retyped text has no-break spaces, full-width digits and accents in two parts.
     block = _PREFIX.sub("\n", "\n" + unicodedata.normalize("NFKC", block))
-    # pdsh and clush put the host in front of every line; on some lines only, it is a label.
-    host = _HOST_PREFIX.match(block, 1)
-    if host and 3 <= block.count("\n" + host[0].rstrip()) >= block.rstrip().count("\n"):
-        block = re.sub(f"\n{re.escape(host[0])}?", "\n", block)
+    if first := _PREFIX_IF_ON_EVERY_LINE.match(block, 1):
+        alike = re.sub(r"(?:\\ )*\d+", r" *\\d+", re.escape(first[0][:-1]))
+        bare, count = re.subn(rf"\n{alike}[ \t]?", "\n", block)
+        is_a_table = first[0][0].isdigit() and not re.search("[A-Za-z]", block)
+        block = bare if 3 <= count >= block.rstrip().count("\n") and not is_a_table else block
     return block[1:]

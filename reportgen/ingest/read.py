@@ -4,7 +4,6 @@ import datetime as dt
 import logging
 import posixpath
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -84,6 +83,8 @@ def _is_benchmark(claim: Claimed) -> bool:
 def _account(claim: Claimed, results: Results, digests: bool) -> Row:
     file, benchmark = claim.file, _is_benchmark(claim)
     account = results.accounts[file.source]
+    for trouble in sorted(claim.troubles):
+        results.damage(file, None, trouble)
     if not benchmark:
         account.rows += results.fact_counts[file.source]
     if account.status == "skipped" and not account.remarks:
@@ -91,10 +92,6 @@ def _account(claim: Claimed, results: Results, digests: bool) -> Row:
             results.damage(file, None, "has no results")
         else:
             results.remark(file, "has no facts that a report shows")
-    digest = None
-    if digests and benchmark and account.status != "skipped":
-        with suppress(Damage):
-            digest = file.digest()
     return {
         "source": file.source,
         "folder": file.folder,
@@ -103,7 +100,7 @@ def _account(claim: Claimed, results: Results, digests: bool) -> Row:
         "rows": account.rows,
         "message": account.message,
         "line": account.first_problem_line,
-        "digest": digest,
+        "digest": file.digest() if digests and benchmark and account.status != "skipped" else None,
     }
 
 

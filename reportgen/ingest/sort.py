@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from reportgen.ingest.decode import clean, open_bytes, raw_blocks
 from reportgen.ingest.limits import MAX_FILES, MAX_PACK_DEPTH
 from reportgen.ingest.unpack import OwnOutput, Unpacker, inside_archives
-from reportgen.ingest.walk import Entry
+from reportgen.ingest.walk import Entry, without_home_folders
 from reportgen.model.errors import LimitError
 from reportgen.model.markers import OUTPUT_MARKER, OWN_OUTPUT
 from reportgen.model.run import Original
@@ -25,12 +26,16 @@ log = logging.getLogger(__name__)
 _BINARY = "a binary file"
 _KEPT_IN_MEMORY_CHARS = 4_096
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19]")
+_BLOCKS_SEARCHED = 8
+"""Of 1 MiB each. An application or NCCL's debugging can print that much before the first result."""
 _NOT_RESULTS = re.compile(
-    r"(?P<document>(?:readme|changelog|license)(?:[._-].*)?|.*\.(?:md|markdown|rst|adoc|tex|html?|svg|eml|ipynb))"
-    r"|(?P<script>makefile|dockerfile|.*\.(?:py|sh|bash|sbatch|slurm|pl|awk|c|cc|cpp|cu|hip|h|hpp|cmake|toml|patch|diff))"
+    r"(?P<document>(?:readme|changelog|license)(?!.*\.(?:log|out|dat|csv)$)(?:[._-].*)?"
+    r"|.*\.(?:md|markdown|rst|adoc|tex|html?|svg|eml|ipynb))"
+    r"|(?P<script>makefile|dockerfile|.*\.(?:py|sh|bash|pl|awk|c|cc|cpp|cu|h|hpp|cmake|toml|patch|diff))"
     r"|(?P<backup>\._.*|.*~|.*\.(?:swp|bak|orig))",
     re.IGNORECASE,
 )
+_PACK_IN_PATH = re.compile(r"([^/]+?)\.(?:zip|tar|tgz|tar\.gz)(?:/\1)?(?=/|$)")
 _WHAT_IT_IS = {"document": "a document", "script": "a script or source file", "backup": "a backup copy"}
 _EXPORT_STARTS = (
     *(",".join(list(table.by_name)[:4]) + "," for table in TABLES.values()),
@@ -43,6 +48,8 @@ class Claimed(NamedTuple):
     file: InputFile
     formats: list[Format]
     modified: float
+    troubles: set[str]
+    """Filled while it is read, if it cannot be read to its end."""
 
 
 class Unread(NamedTuple):
@@ -83,23 +90,17 @@ def _left_out(outcomes: list[Claimed | Unread]) -> str | None:
 
 
 def _without_copies(found: Sorted) -> Sorted:
-    """A log beside its own .gz is one log."""
+    """A log beside its own .gz is one log, and a folder beside its own .zip one folder."""
     firsts: dict[tuple[str, str], InputFile] = {}
-    claimed, unread = [], list(found.unread)
-    for claim in found.claimed:
-        first = firsts.setdefault((claim.file.folder, claim.file.name), claim.file)
-        if first is not claim.file and _same_text(first, claim.file):
-            unread.append(Unread(claim.file.source, f"a copy of {first.source}"))
-        else:
-            claimed.append(claim)
-    return Sorted(claimed, unread, found.originals)
-
-
-def _same_text(one: InputFile, other: InputFile) -> bool:
-    try:
-        return one.digest() == other.digest()
-    except Damage:
-        return False
+    copies: dict[str, Unread] = {}
+    for file in sorted(
+        (claim.file for claim in found.claimed), key=lambda f: bool(_PACK_IN_PATH.search(f.folder))
+    ):
+        first = firsts.setdefault((_PACK_IN_PATH.sub(r"\1", file.folder), file.name), file)
+        if first is not file and first.digest() == file.digest():
+            copies[file.source] = Unread(file.source, f"a copy of {first.source}")
+    claimed = [claim for claim in found.claimed if claim.file.source not in copies]
+    return Sorted(claimed, [*found.unread, *copies.values()], found.originals)
 
 
 class _Sorter:
@@ -140,9 +141,10 @@ class _Sorter:
         else:
             if not members:
                 yield Unread(pack.source, _BINARY)
-        archives = inside_archives(members)
         # As when unpacking, the last member of a name replaces the earlier ones.
-        for member in sorted({member.source: member for member in members}.values()):
+        members = without_home_folders(list({member.source: member for member in members}.values()))
+        archives = inside_archives(members)
+        for member in sorted(members):
             source = posixpath.join(folder, member.source) if member.source else pack.source
             reason = "in a reportgen archive" if member.source.startswith(archives) else member.passed_over
             yield from self.sort(member._replace(source=source, passed_over=reason), depth + 1, source)
@@ -160,21 +162,41 @@ class _Sorter:
             return Unread(entry.source, OWN_OUTPUT)
         if kind := _NOT_RESULTS.fullmatch(name + ".sh" if start.startswith(b"#!/") else name):
             return Unread(entry.source, _WHAT_IT_IS[str(kind.lastgroup)])
-        stream = partial(raw_blocks, entry.path, gzipped)
+        troubles: set[str] = set()
+        stream = partial(raw_blocks, entry.path, gzipped, troubles.add)
+        formats: list[Format] = []
+        raw = text = ""
         with closing(stream()) as blocks:
-            raw = next(blocks, "")
-        text = clean(raw)
-        if text.lstrip("\ufeff").startswith(_EXPORT_STARTS):
-            return Unread(entry.source, OWN_OUTPUT)
-        head = Head(name, text, text.lower())
-        formats = [format for format in self._formats if format.recognises(head)]
+            for position, raw in enumerate(islice(blocks, _BLOCKS_SEARCHED)):
+                text = clean(raw)
+                if position == 0 and (reason := _only_quotes_results(text)):
+                    return Unread(entry.source, reason)
+                head = Head(name, text, text.lower())
+                formats += [
+                    format for format in self._formats if format not in formats and format.recognises(head)
+                ]
+                if any(format.is_benchmark for format in formats):
+                    break
+            is_whole = raw and position == 0 and len(raw) <= _KEPT_IN_MEMORY_CHARS and not next(blocks, "")
         if not formats:
-            return Unread(entry.source, "not a format that reportgen knows")
-        if len(raw) <= _KEPT_IN_MEMORY_CHARS and not gzipped:
+            searched = (
+                f", in its first {_BLOCKS_SEARCHED} MiB" if raw and position == _BLOCKS_SEARCHED - 1 else ""
+            )
+            return Unread(
+                entry.source, "; ".join([f"not a format that reportgen knows{searched}", *troubles])
+            )
+        if is_whole:
             file = InputFile(entry.source, folder or ".", name, lambda: iter([raw]), lambda: iter([text]))
         else:
             file = InputFile(entry.source, folder or ".", name, stream, lambda: map(clean, stream()))
-        return Claimed(file, formats, entry.modified)
+        return Claimed(file, formats, entry.modified, troubles)
+
+
+def _only_quotes_results(text: str) -> str | None:
+    if text.startswith(_EXPORT_STARTS):
+        return OWN_OUTPUT
+    is_prose_around_a_fence = text.count("\n```") >= 2 and not text.lstrip().startswith("```")
+    return _WHAT_IT_IS["document"] if is_prose_around_a_fence else None
 
 
 def _first_bytes(entry: Entry) -> tuple[bytes, bool]:

@@ -8,7 +8,7 @@ import tarfile
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import IO
@@ -19,6 +19,8 @@ from reportgen.model.errors import LimitError, ReportgenError
 from reportgen.model.markers import ARCHIVE_MARKER, SUMMARY_SHEET
 from reportgen.model.units import printable
 from reportgen.parsers.contract import Damage
+
+_MOST_PADDED = 200
 
 
 class OwnOutput(Exception):
@@ -103,7 +105,7 @@ class Unpacker:
                 for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
                     path = self._scratch / str(next(self._numbers))
                     sheet.reset_dimensions()
-                    _save_as_csv([list(row) for row in sheet.iter_rows(values_only=True)], path)
+                    _save_as_csv(sheet.iter_rows(values_only=True), path)
                     if path.stat().st_size:
                         sheets.append(Entry(printable(sheet.title), path, pack.modified))
             except Exception as error:
@@ -116,10 +118,13 @@ def inside_archives(members: list[Entry]) -> tuple[str, ...]:
     return tuple(m.source.removesuffix(ARCHIVE_MARKER) for m in members if m.source.endswith(ARCHIVE_MARKER))
 
 
-def _save_as_csv(rows: list[list[object]], path: Path) -> None:
-    width = max(map(len, rows), default=0)
+def _save_as_csv(rows: Iterable[Sequence[object]], path: Path) -> None:
+    """Excel leaves out a row's last cells if they are empty, which would make it look cut off."""
+    width = 0
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(row + [None] * (width - len(row)) for row in rows if width)
+        for row in rows:
+            width = min(max(width, len(row)), _MOST_PADDED)
+            csv.writer(file).writerow([*row, *[None] * (width - len(row))] if row else [])
 
 
 def _is_core_dump_or_padding(start: bytes) -> bool:

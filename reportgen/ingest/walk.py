@@ -1,6 +1,7 @@
 """Finds every file under the given paths, once each."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import NamedTuple
 from reportgen.ingest.limits import MAX_FILES, MAX_FOLDER_DEPTH
 from reportgen.model.errors import LimitError, ReportgenError
 from reportgen.model.markers import ARCHIVE_MARKER
-from reportgen.model.privacy import without_homes
 from reportgen.model.units import printable
 
 _TOOL_FOLDERS = {
@@ -55,11 +55,14 @@ def walk(paths: Sequence[Path]) -> list[Entry]:
                         f"the input is over the limit of {MAX_FILES:,} files; name a smaller folder"
                     )
         queue, walker.links = walker.links, []
-    return sorted(_without_homes(list(entries.values())) if root == root.parent else entries.values())
+    return sorted(without_home_folders(list(entries.values())) if root == root.parent else entries.values())
 
 
-def _without_homes(entries: list[Entry]) -> list[Entry]:
-    hidden = [entry._replace(source=without_homes("/" + entry.source).lstrip("/")) for entry in entries]
+def without_home_folders(entries: list[Entry]) -> list[Entry]:
+    """For sources that start at the root of a file system, unless that would merge two users' files."""
+    hidden = [
+        entry._replace(source=re.sub(r"^(?:home|Users)/[^/]+/", "~/", entry.source)) for entry in entries
+    ]
     return hidden if len({entry.source for entry in hidden}) == len(entries) else entries
 
 

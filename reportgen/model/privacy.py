@@ -17,12 +17,18 @@ _LABELLED = re.compile(
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _TOKEN = re.compile(
-    r"\b(?:(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|AKIA|eyJ)[\w.-]{10,}"
-    r"|(?<=Bearer )\S+|GPU-[0-9a-f-]{16,})"
+    r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|AKIA|eyJ)[\w.-]{10,}|(?<=Bearer )\S+"
 )
+_GPU_UUID = re.compile(r"\b(?:GPU|MIG)-[0-9a-f-]{16,}")
 _HOME = re.compile(
-    r"(?<![\w./-])(?:/root\b|(?:(?:/[\w.-]+){0,3}/(?:home\d*|homes|[Uu]sers)/|[A-Z]:\\Users\\)[^/\\\s:'\"]+)"
-    r"|/home/[^/\s:'\"]+"
+    r"(?<![\w./-])(?:/root\b|~[a-z_][\w.-]*"
+    r"|(?:(?:/[\w.-]+){0,3}/(?:home\d*|homes|[Uu]sers)/|[A-Z]:\\Users\\)[^/\\\s:'\"]+)"
+    r"|/(?:home|[Uu]sers)/[^/\s:'\"]+",
+    re.IGNORECASE,
+)
+# Clusters keep homes under any name, so only the system's own folders are quoted.
+_OWN_FOLDERS = re.compile(
+    r"(?:(?<![\w./~:\]])|(?<=-[IL]))/(?!(?:opt|usr|lib|lib64|sys|dev|proc|etc)/)(?:[^/\s:'\"]+/){2,}"
 )
 
 
@@ -40,18 +46,23 @@ def without_homes(text: str) -> str:
     return _HOME.sub("~", text) if "/" in text or "\\" in text else text
 
 
+def public_name(name: str) -> str:
+    """A kernel's or a device's name, less any home directory or UUID in it."""
+    return without_homes(_GPU_UUID.sub(HIDDEN, name) if "-" in name else name)
+
+
 def without_secrets(text: str) -> str:
     """Text less its home directories, and whatever its shape or its label shows to be private."""
     text = _TOKEN.sub(HIDDEN, _URL_LOGIN.sub(f"{HIDDEN}@", text))
     for match in reversed(list(_LABELLED.finditer(text))):
         if is_private(match["name"]):
             text = text[: match.start("value")] + HIDDEN + text[match.end("value") :]
-    return without_homes(text)
+    return public_name(text)
 
 
 def redact(text: str) -> str:
     """Log text that is safe to forward. A variable keeps its value only if it is on the allow-list."""
-    return _ASSIGNMENT.sub(_hide_variable, without_secrets(text))
+    return _OWN_FOLDERS.sub("…/", _ASSIGNMENT.sub(_hide_variable, without_secrets(text)))
 
 
 def _hide_variable(match: re.Match[str]) -> str:

@@ -19,6 +19,7 @@ _WITH_POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d*
 _WITH_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?|\d*,\d+(?:[eE][-+]?\d+)?)")
 _SPACED_GROUPS = re.compile(r"(?<=\d)[ \u00a0\u202f'\u2019](?=\d{3}(?!\d))")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_COMMENT = re.compile(r"#(?!\d)|```")
 _ROWS_SAMPLED = 2_000
 
 
@@ -95,6 +96,8 @@ class CsvTable:
         width = len(self.header)
         last_cells: list[str] = []
         for line, cells, ended in self._rows():
+            if column_key(cells[0] if cells else "") in self.positions and self._names_columns(cells):
+                raise Damage(f"line {line}: another table starts here; save each as a file of its own")
             if len(cells) > width and not any(cell.strip() for cell in cells[width:]):
                 del cells[width:]
             if len(cells) > width or (len(cells) < width and not (self._ragged and ended)):
@@ -126,16 +129,25 @@ class CsvTable:
                 else line.rstrip("\n").split(self._delimiter)
             )
             first = cells[0].strip() if cells else "?"
-            if first.startswith(("#", "```")) or not (first or any(cell.strip() for cell in cells)):
+            if _COMMENT.match(first) or not (first or any(cell.strip() for cell in cells)):
                 continue
             if not first[:1].isdigit() and column_key(first) == first_key and self._is_header(cells):
                 continue
             yield number, cells, line.endswith("\n")
 
+    def _names_columns(self, cells: list[str]) -> bool:
+        return sum(bool(key) and key in self.positions for key in map(column_key, cells)) > max(
+            1, len(cells) // 2
+        )
+
     def _is_header(self, cells: list[str]) -> bool:
         return all(
             column_key(cell) == column_key(name) for cell, name in zip(cells, self.header, strict=False)
         )
+
+    @property
+    def has_semicolons(self) -> bool:
+        return self._delimiter == ";"
 
     @cached_property
     def decimal_mark(self) -> str | None:
@@ -146,7 +158,7 @@ class CsvTable:
             votes += bool(_WITH_POINT.fullmatch(cell)) - bool(_WITH_COMMA.fullmatch(cell))
         if votes:
             return "." if votes > 0 else ","
-        return None if self._delimiter == ";" else "."
+        return "." if self._delimiter == "," else None
 
 
 class HeaderlessTable(CsvTable):
@@ -208,12 +220,13 @@ class Record:
         joined = _SPACED_GROUPS.sub("", cell).replace("−", "-")
         mark = "." if _WITH_POINT.fullmatch(joined) else ","
         if ambiguous:
-            if self.table.decimal_mark is None:
+            # Only those who separate cells with semicolons group digits with points.
+            if self.table.decimal_mark is None and (ambiguous[1] == "," or self.table.has_semicolons):
                 raise Damage(
                     f"{column} '{cell}' could have a decimal mark or a thousands separator; "
                     "save the file with commas between cells and decimal points"
                 )
-            mark = self.table.decimal_mark
+            mark = self.table.decimal_mark or "."
         elif mark == "," and not _WITH_COMMA.fullmatch(joined) and not _PLAIN.fullmatch(joined):
             raise Damage(f"{column} is '{cell[:40]}', not a number")
         return joined.replace(",", "") if mark == "." else joined.replace(".", "").replace(",", ".")

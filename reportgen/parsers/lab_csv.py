@@ -55,6 +55,7 @@ def _read(mapping: CsvMapping, file: InputFile, results: Results) -> None:
             row = {**defaults.get(table.name, {}), **mapping.constants, **cells}
             if empty := [name for name in _NEEDED[table.name] if row[name] is None]:
                 raise Damage(f"{mapping.columns[empty[0]]} is empty")
+            _check_values(table, cells, mapping)
             if row.get("precision"):
                 row["precision"] = precision_name(row["precision"])
             results.add(table, file, record.line, **row)
@@ -62,6 +63,23 @@ def _read(mapping: CsvMapping, file: InputFile, results: Results) -> None:
             if table.name == "sweeps" and tuple(key.values()) not in tests:
                 tests.add(tuple(key.values()))
                 results.test(file, record.line, key, "passed")
+
+
+def _check_values(table: Table, cells: Row, mapping: CsvMapping) -> None:
+    """Scripts write -1, 0 or nothing for a run that failed."""
+    for name, value in cells.items():
+        is_a_time = name.endswith("_us")
+        if (
+            table[name].kind != "text"
+            and name != "root"
+            and value is not None
+            and (value < 0 or (is_a_time and not value))
+        ):
+            raise Damage(f"{mapping.columns[name]} is not above 0, so it is no measurement")
+    if (metrics := [name for name in cells if table[name].better]) and all(
+        cells[name] is None for name in metrics
+    ):
+        raise Damage(f"{mapping.columns[metrics[0]]} is empty")
 
 
 def _cell(record: Record, column: Column, mapping: CsvMapping) -> str | float | None:

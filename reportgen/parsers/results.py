@@ -4,16 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any, Literal
 
 from reportgen.model.errors import LimitError
 from reportgen.model.frames import Block
-from reportgen.model.privacy import is_private, redact, without_homes
+from reportgen.model.privacy import is_private, public_name, redact
 from reportgen.model.schema import Table
-from reportgen.model.tables import ENVIRONMENT, TESTS
+from reportgen.model.tables import ENVIRONMENT, RESULT_TABLES, SWEEPS, TESTS
 from reportgen.parsers.contract import Damage, InputFile
 
-MAX_ROWS = 1_000_000
+MAX_ROWS = 500_000
+MAX_ROWS_OF_A_KIND = 100_000
+"""For GEMMs, kernels and the like, each of which takes far more memory than a size of a sweep."""
+_HEAVY = {table.name for table in RESULT_TABLES} - {SWEEPS.name}
 INTERNAL_ERROR = "reportgen could not read this (please report it)"
 _MAX_MESSAGE_CHARS = 300
 _PROBLEMS_QUOTED = 3
@@ -69,7 +73,7 @@ class Results:
     ) -> None:
         """Many rows at once: the values that they share, and a list for each column that varies."""
         # A compiler puts the source file's path in a lambda's name.
-        public = {name: without_homes(v) if isinstance(v, str) else v for name, v in shared.items()}
+        public = {name: public_name(v) if isinstance(v, str) else v for name, v in shared.items()}
         self._store(table, file, lines, public, varying)
         self.accounts[file.source].rows += len(lines)
 
@@ -143,20 +147,28 @@ class Results:
         for name, value in shared.items():
             if table[name].kind == "int" and value is not None:
                 _check_whole(name, [value])
+            elif isinstance(value, float) and isfinite(value) and value and not 1e-30 < abs(value) < 1e30:
+                raise Damage(f"{name} is {value:g}, which cannot be real")
         for name, values in varying.items():
             if table[name].kind == "int":
                 _check_whole(name, values)
         self.check_room(file, len(lines))
         self._row_count += len(lines)
+        if table.name in _HEAVY and len(self.blocks[table.name]) >= MAX_ROWS_OF_A_KIND:
+            raise _past_limit(file, MAX_ROWS_OF_A_KIND, table.name)
         origin = {"source": file.source, "folder": file.folder}
         self.blocks[table.name].append(Block(len(lines), {**shared, **origin}, {**varying, "line": lines}))
 
     def check_room(self, file: InputFile, rows: int) -> None:
         """For a parser that gathers rows before adding them: stops it at the limit, not at the memory's."""
         if self._row_count + rows > MAX_ROWS:
-            raise LimitError(
-                f"{file.source} takes this run past the limit of {MAX_ROWS:,} results; name fewer folders"
-            )
+            raise _past_limit(file, MAX_ROWS, "results")
+
+
+def _past_limit(file: InputFile, limit: int, what: str) -> LimitError:
+    return LimitError(
+        f"{file.source} takes this run past the limit of {limit:,} {what}; report on less at a time"
+    )
 
 
 def _check_whole(name: str, values: Sequence[int | None]) -> None:

@@ -1,6 +1,7 @@
 """Roofline charts: log-log, with each roof labelled and as many points as can be read."""
 
 from collections.abc import Iterator, Sequence
+from math import log10
 from typing import Literal
 
 from reportgen.analysis.roofline import roof_over, same_level
@@ -16,11 +17,12 @@ _Side = Literal["above", "below", "left", "right"]
 _ROOF = "#3E4C59"
 _X_TITLE, _Y_TITLE = "Arithmetic intensity (FLOP/B)", "Performance (GFLOP/s)"
 _MAX_DEVICES = 5
+_MAX_POINTS = 2_000
 _OTHERS = "others"
 
 
 def panel_chart(panel: Panel) -> Chart | None:
-    points = panel.plotted
+    points = _distinguishable(panel.plotted)
     if not points:
         return None
     slopes, peaks = _drawn_ceilings(panel)
@@ -80,7 +82,7 @@ def _overlay(devices: list[Panel]) -> Chart:
             (panel.measured[0]["intensity"], panel.measured[0]["gflops"])
         ]
         lines.append(Series(name, [at[1] for at in corners], [at[0] for at in corners], colour=colour))
-        for kernel, rows in _largest_groups(panel.measured, "kernel", kernels).items():
+        for kernel, rows in _largest_groups(_distinguishable(panel.measured), "kernel", kernels).items():
             labels = [space.claim(p["intensity"], p["gflops"], _label(p, kernel == _OTHERS)) for p in rows]
             xs, ys = [p["intensity"] for p in rows], [p["gflops"] for p in rows]
             name, marker = short_kernel(kernel, 30), kernels.index(kernel)
@@ -105,6 +107,15 @@ def _corners(slopes: list[Row], peaks: list[Row], x: Axis, y: Axis) -> list[tupl
 
 def peak_of(ceiling: Row) -> str:
     return flop_rate(ceiling["value"]) if ceiling["kind"] == "compute" else f"{figure(ceiling['value'])} GB/s"
+
+
+def _distinguishable(points: list[Row]) -> list[Row]:
+    """Of very many points, one for each spot on the chart."""
+    if len(points) <= _MAX_POINTS:
+        return points
+    return list(
+        {(round(log10(p["intensity"]) * 25), round(log10(p["gflops"]) * 25)): p for p in points}.values()
+    )
 
 
 def _drawn_ceilings(panel: Panel) -> tuple[list[Row], list[Row]]:

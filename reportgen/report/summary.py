@@ -148,9 +148,7 @@ def _failure_items(contents: Contents) -> Iterator[Item]:
             f"{names}{where}: {first['message'] or 'failed'}",
             anchor_of_test(first),
         )
-    superseded = [test for test in contents.tests if test["status"] == "superseded"]
-    still_failing = {(test["folder"], sweep_name(test)) for test in _failed(contents.tests)}
-    if retried := [test for test in superseded if (test["folder"], sweep_name(test)) not in still_failing]:
+    if retried := [test for test in contents.tests if test["status"] == "superseded"]:
         which = sweep_name(retried[0]) if len(retried) == 1 else count_of(len(retried), "test")
         yield Item("neutral", "Flaky", f"{which} failed, then passed on a retry", anchor_of_test(retried[0]))
 

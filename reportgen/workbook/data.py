@@ -22,6 +22,7 @@ _FOR_PROGRAMS = frozenset(
 )
 _BAD: dict[str, Tone] = {"failed": "bad", "partial": "warning", "superseded": "neutral"}
 _LONG = 200
+_MOST_ROWS = 20_000
 _MOST_SKIPPED = 2_000
 _EXPORT = "`reportgen export` writes every row and column."
 
@@ -69,9 +70,12 @@ def _write(
     rows: Sequence[Row],
     anchor: Callable[[Row], str] | None = None,
     remark: str = "",
+    most: int = _MOST_ROWS,
 ) -> None:
     if not rows:
         return
+    if len(rows) > most:
+        rows, remark = rows[:most], f"The first {most:,} of {len(rows):,} rows. {_EXPORT} {remark}"
     # In a long table, a column with one value throughout is better said once.
     first, may_go = rows[0], columns[1:] if len(rows) > _LONG else []
     constant = [
@@ -106,7 +110,7 @@ def _write_sweeps(book: Book, contents: Contents) -> None:
         column._replace(unit=unit, number_format="#,##0.00") if column.unit == "GB/s" else column
         for column in _columns(SWEEPS, set() if unit == "logged unit" else {"bandwidth_unit"})
     ]
-    _write(book, SWEEP_DATA, "Every sweep result", columns, rows)
+    _write(book, SWEEP_DATA, "Every sweep result", columns, rows, most=most)
 
 
 def _write_files(book: Book, files: Sequence[Row]) -> None:

@@ -189,3 +189,9 @@ def test_the_catalogue_agrees_with_the_reference_figures(corpus):
                 }
                 assert peaks == listed
     assert not catalogue
+
+
+def test_the_device_flag_does_not_override_a_captured_gpu(tmp_path):
+    beside = {"env.json": environment(gpu="AMD Instinct MI210")}
+    (point,) = points(tmp_path, "hip,k,1,1,100", header=FIVE_COLUMNS, beside=beside, device="mi300x")
+    assert point["roof_gflops"] == 1638.4

@@ -65,7 +65,7 @@ def test_clutter_is_accounted_for_and_never_a_result(tmp_path):
         "core.123": b"\x7fELF\2\1\1\0" + LOG.encode(),
         ".git/objects/x": LOG,
         "empty.log": "",
-        "notes.txt": "Nothing to see.\n",
+        "notes.txt": f"It looks like this:\n```\n{LOG}```\n",
     }
     logs = write_tree(tmp_path, {"a.log": LOG, **clutter})
     reportgen.build(logs, logs / "report.xlsx")
@@ -107,7 +107,21 @@ def test_a_name_that_is_not_text_is_still_reported(tmp_path):
 
 @pytest.mark.parametrize(
     "prefix",
-    ["[rank3]: ", "[0] ", "(Worker pid=7) ", "[12:00:01] ", "node07: ", "[Wed Dec 30 01:02:03 2026] "],
+    [
+        *("[rank3]: ", "[0] ", "(Worker pid=7) ", "node07: ", "[pod/worker-0/main] ", "worker-1  | "),
+        *(
+            "[12:00:01] ",
+            "[Wed Dec 30 01:02:03 2026] ",
+            "2026-03-01 10:00:00,123 INFO ",
+            "2026-03-01 10:00:00\t",
+        ),
+        *(
+            "1772359200.123 ",
+            "[  12.345678] ",
+            "[prterun-n1-12@1,0]<stdout>: ",
+            "Sun Mar  1 10:00:00 2026[1,0]<stdout>:",
+        ),
+    ],
 )
 def test_launcher_prefixes_are_taken_off(prefix):
     assert decode.clean("".join(prefix + line for line in LOG.splitlines(keepends=True))) == LOG
@@ -123,7 +137,7 @@ def test_what_only_looks_like_a_prefix_stays(line):
 def test_a_line_end_split_between_blocks_is_one_line_end(tmp_path):
     padding = "#" * (2**20 - 1) + "\r\n"
     path = write_tree(tmp_path, {"a": padding + "next\r\n"}) / "a"
-    assert "".join(decode.raw_blocks(path, gzipped=False)).split("\n")[1:] == ["next", ""]
+    assert "".join(decode.raw_blocks(path, False, print)).split("\n")[1:] == ["next", ""]
 
 
 def test_the_date_comes_from_the_flag_then_the_name_then_the_files(tmp_path):
@@ -176,3 +190,38 @@ def test_input_past_a_limit_is_refused_by_name(tmp_path, monkeypatch, module, li
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(reportgen.ReportgenError, match=f"limit of .* {saying}"):
         parse(tmp_path)
+
+
+def test_results_after_megabytes_of_other_output_are_found(tmp_path):
+    assert (
+        len(parse(write_tree(tmp_path, {"a.log": "Loading the model, please wait\n" * 100_000 + LOG})).sweeps)
+        == 1
+    )
+
+
+def test_a_cut_off_gzip_gives_the_rows_that_it_holds(tmp_path):
+    log = rocshmem_log([(size, size / 7, size / 3) for size in range(1, 600)])
+    run = parse(write_tree(tmp_path, {"a.log.gz": gzip.compress(log.encode())[:-30]}))
+    assert (
+        500 < len(run.sweeps) < 599 and "cannot be read to its end" in file_rows(run)["a.log.gz"]["message"]
+    )
+
+
+def test_a_folder_beside_its_own_packs_counts_once(tmp_path):
+    write_tree(tmp_path / "night", {"node/a.log": LOG})
+    shutil.make_archive(tmp_path / "night", "zip", tmp_path, "night")
+    shutil.make_archive(tmp_path / "night", "gztar", tmp_path / "night")
+    assert list(parse(tmp_path).sweeps["source"]) == ["night/node/a.log"]
+
+
+def test_a_pack_made_from_an_absolute_path_does_not_name_its_owner(tmp_path):
+    with zipfile.ZipFile(tmp_path / "night.zip", "w") as pack:
+        pack.writestr("home/someone/logs/a.log", LOG)
+    assert list(parse(tmp_path).sweeps["source"]) == ["night.zip/~/logs/a.log"]
+
+
+def test_a_long_line_in_what_is_no_benchmark_is_not_a_failure(tmp_path):
+    assert (
+        file_rows(parse(write_tree(tmp_path, {"trace.json": "[" + "1," * 2**24})))["trace.json"]["status"]
+        == "skipped"
+    )

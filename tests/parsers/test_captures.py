@@ -202,7 +202,7 @@ def test_only_allow_listed_variables_are_kept_and_without_their_owner(read):
         'declare -x UCX_TLS="rc, sm"\nHIP_PATH=/nfs/t/tester/hip\nNCCL_TOPO_FILE=/scratch/tester/topo.xml\n'
     )
     assert read(dump) == listed(
-        {"UCX_TLS": "rc, sm", "HIP_PATH": "~/hip", "NCCL_TOPO_FILE": "/scratch/[hidden]/topo.xml"}
+        {"UCX_TLS": "rc, sm", "HIP_PATH": "~/hip", "NCCL_TOPO_FILE": "…/topo.xml"}
     )
 
 

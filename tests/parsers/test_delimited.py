@@ -54,9 +54,26 @@ def test_a_spreadsheet_gives_the_same_rows(tmp_path):
     assert rows_of(run.kernels, ("source", "line"))[0] == {"source": "a.xlsx", "line": 4}
 
 
-def test_a_number_that_could_be_read_two_ways_is_named(tmp_path):
-    rows, file = read(tmp_path, ";".join(HEADER) + "\ngemm;4096;2;1,234\n")
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_a_number_that_could_be_read_two_ways_is_named(tmp_path, delimiter):
+    rows, file = read(
+        tmp_path, delimiter.join(HEADER) + "\n" + delimiter.join(["gemm", "4096", "2", "1,234\n"])
+    )
     assert not rows and "line 2: gflops_achieved '1,234' could have a decimal mark" in file["message"]
+
+
+def test_rows_under_another_header_are_not_read_by_the_first(tmp_path):
+    rows, file = read(
+        tmp_path, CLEAN + "kernel_name,problem_size,gflops_achieved,operational_intensity\nk,1,900,3\n"
+    )
+    assert rows == ROWS and "line 4: another table starts here" in file["message"]
+
+
+def test_a_labs_marks_for_failure_are_not_measurements(tmp_path):
+    mapping = {"name": "ours", "table": "sweeps", "columns": {"msg_bytes": "bytes", "latency_us": "us"}}
+    write_tree(tmp_path, {"a.csv": "bytes,us\n8,2\n16,-1\n32,0\n64,N/A\n"})
+    run = reportgen.load(tmp_path, reportgen.load_settings(csv=[mapping]))
+    assert list(run.sweeps["msg_bytes"]) == [8] and list(run.files["status"]) == ["partial"]
 
 
 @pytest.mark.parametrize(
@@ -66,6 +83,7 @@ def test_a_number_that_could_be_read_two_ways_is_named(tmp_path):
         ("bad,1,fast,2.5", "line 2: operational_intensity is 'fast', not a number"),
         ("bad,1,1_0,2.5", "not a number"),
         ("bad,1.5,1,2.5", "not a whole number"),
+        ("bad,1,1e308,2.5", "cannot be real"),
         ("bad,1,,2.5", "needs a value"),
         ('"bad,1,1,2.5', "line 2"),
     ],

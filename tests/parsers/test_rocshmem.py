@@ -193,10 +193,10 @@ def test_a_passing_retry_supersedes_its_failure(tmp_path):
     assert files["wgput_n2_w1_z64.log"]["status"] == "skipped"
 
 
-def test_a_test_that_fails_its_retry_is_one_failure(tmp_path):
+def test_a_retry_that_fails_supersedes_nothing(tmp_path):
     failed = rocshmem_log([]) + "error = 700\n"
     _, tests, _ = read(tmp_path, {"wgput_n2_w1_z64.log": failed, "wgput_n2_w1_z64.retry.log": failed})
-    assert [test["status"] for test in tests] == ["superseded", "failed"]
+    assert [test["status"] for test in tests] == ["failed", "failed"]
 
 
 def test_a_console_does_not_count_the_logs_that_it_replays(tmp_path):
@@ -207,3 +207,31 @@ def test_a_console_does_not_count_the_logs_that_it_replays(tmp_path):
     assert sorted(picked(test, "op", "status") for test in tests) == [("p", "skipped"), ("wgput", "failed")]
     rows, tests, _ = read(tmp_path / "alone", {"console.txt": console})
     assert len(rows) == 3 and tests[0]["status"] == "failed"
+
+
+@pytest.mark.parametrize(("latency", "statuses"), [(1.0, ["failed"]), (5.0, ["failed", "passed"])])
+def test_a_console_in_the_next_folder_is_matched_by_what_it_replays(tmp_path, latency, statuses):
+    console = (
+        f"Test:   wgput_n2_w1_z64\nFAILED: wgput_n2_w1_z64\n{rocshmem_log([(8, 1.0, 0.01)])}TESTS FAILED: x\n"
+    )
+    _, tests, _ = read(
+        tmp_path, {"a/console.txt": console, "b/wgput_n2_w1_z64.log": rocshmem_log([(8, latency, 0.01)])}
+    )
+    assert [test["status"] for test in tests] == statuses
+
+
+def test_a_drivers_log_with_nothing_but_a_crash(tmp_path):
+    _, (test,), _ = read(tmp_path, {"put_n2_w1_z1.log": "mpirun noticed that rank 0 exited on signal 11\n"})
+    assert picked(test, "op", "failure") == ("put", "crashed")
+
+
+def test_a_later_programs_crash_is_not_the_testers(tmp_path):
+    _, (test,), _ = read(tmp_path, {"job.out": rocshmem_log() + "+ python train.py\nSegmentation fault\n"})
+    assert test["status"] == "passed"
+
+
+def test_a_table_behind_an_unknown_prefix_is_not_a_hang(tmp_path):
+    _, (test,), files = read(
+        tmp_path, {"a.log": "".join(f"=> {line}" for line in rocshmem_log().splitlines(keepends=True))}
+    )
+    assert test["status"] == "unknown" and "prefix" in files["a.log"]["message"]

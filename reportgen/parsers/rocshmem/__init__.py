@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from reportgen.model.environment import folder_and_parents
 from reportgen.model.tables import SWEEPS
 from reportgen.parsers.contract import Format, Head, InputFile
+from reportgen.parsers.failures import failure_in
 from reportgen.parsers.results import Results
 from reportgen.parsers.rocshmem.identity import identify
 from reportgen.parsers.rocshmem.scan import COMMAND, Attempt, scan
@@ -15,12 +16,15 @@ _SIGNS = re.compile(
     r"(?:###|\*\*\*) Creating Test:|##### Message Size \d|# (?:Volume|Size) \(B\),?\s.*Latency"
     r"|(?:Test|Retry|Skip): +\w+_n\d+"
 )
+_DRIVERS_LOG = re.compile(r"\w+_n\d+_w\d+_z\d+\w*(?:\.retry)?\.log")
 
 
 def _recognises(head: Head) -> bool:
     if any(clue in head.text for clue in ("Test: ", "Test:\t", " (B)", "# Message Size")) and _SIGNS.search(
         head.text
     ):
+        return True
+    if _DRIVERS_LOG.fullmatch(head.name) and failure_in(head.text):
         return True
     return "rocshmem_" in head.lower and any(map(COMMAND.match, head.text.split("\n", 5)[:5]))
 
@@ -35,7 +39,7 @@ def _read(files: Sequence[InputFile], results: Results) -> None:
             identify(found)
             attempts += found
     attempts = _without_replays(attempts, results)
-    retried = {(a.file.folder, a.name) for a in attempts if a.is_retry and a.outcome()[0] != "unknown"}
+    retried = {(a.file.folder, a.name) for a in attempts if a.is_retry and a.outcome()[0] == "passed"}
     for attempt in attempts:
         with results.guard(attempt.file, attempt.line):
             _record(attempt, (attempt.file.folder, attempt.name) in retried, results)
@@ -48,20 +52,32 @@ def _without_replays(attempts: list[Attempt], results: Results) -> list[Attempt]
         if not attempt.on_console and attempt.name:
             for folder in folder_and_parents(attempt.file.folder):
                 logs[folder, attempt.name, attempt.is_retry].append(attempt)
-    folders_with_logs = {folder for folder, _, _ in logs}
     kept = []
     for attempt in attempts:
-        folders = list(folder_and_parents(attempt.file.folder))
-        scope = folders[0] if folders[0] in folders_with_logs else folders[:2][-1]
-        twins = logs.get((scope, attempt.name, attempt.is_retry), []) if attempt.on_console else []
-        twins = [twin for twin in twins if twin.file.folder == scope] or twins
-        if not twins:
+        own, *parents = folder_and_parents(attempt.file.folder)
+        near = logs.get((own, attempt.name, attempt.is_retry), []) if attempt.on_console else []
+        beside = (
+            logs.get((parents[0], attempt.name, attempt.is_retry), [])
+            if attempt.on_console and parents
+            else []
+        )
+        twins = [log for log in near or beside if _replays(attempt, log)]
+        failed = attempt.verdict == "failed"
+        # A failure is never dropped unless its log is known: one in the next folder may be another node's.
+        is_known = len(twins) == 1 and bool(near or attempt.banner)
+        if not twins or (failed and not is_known):
             kept.append(attempt)
             continue
         results.used(attempt.file, "the driver's console; tests that have their own log are counted there")
-        if len(twins) == 1 and scope == folders[0]:
+        if is_known:
             twins[0].verdict = attempt.verdict
     return kept
+
+
+def _replays(console: Attempt, log: Attempt) -> bool:
+    """The driver replays only failed logs; of the others it says just the name."""
+    shown, logged = ([table.rows for table in attempt.tables] for attempt in (console, log))
+    return not (console.banner or shown) or (shown, console.failure) == (logged, log.failure)
 
 
 def _record(attempt: Attempt, was_retried: bool, results: Results) -> None:
@@ -70,7 +86,7 @@ def _record(attempt: Attempt, was_retried: bool, results: Results) -> None:
     key = {**attempt.key, "dtype": tables[0].dtype if len(tables) == 1 else None}
     if status == "failed" and was_retried and not attempt.is_retry:
         results.test(file, attempt.failure_line or attempt.line, key, "superseded", failure, message)
-        results.remark(file, f"{failure}, and was replaced by its retry")
+        results.remark(file, f"{failure}, and was replaced by a retry that passed")
         return
     for line, problem in attempt.damage:
         results.damage(file, line, problem)

@@ -17,7 +17,7 @@ _HEADER = re.compile(r"\s*# (?:Volume|Size) \(B\)")
 _G1_SIZE = re.compile(r"\s*##### Message Size (\d{1,18}) #")
 _CONSOLE = re.compile(r"\s*(?:\^C)?(Test|Retry|Skip|FAILED|PASSED): +(\w+_n\d+\w*)")
 _LIKE_A_ROW = re.compile(r"\s*\d+(?:[\s,]+[\d.]+[\s,]|[\s,\d.]*$)")
-_OTHER_SUITE = re.compile(r"\s*# (?:OSU |nThread |[nr]ccl-tests )")
+_OTHER_PROGRAM = re.compile(r"\s*# (?:OSU |nThread |[nr]ccl-tests )|[+$] \S")
 _KERNEL_ERROR = re.compile(r"\s*error = \d+")
 _MARKERS: tuple[tuple[Failure, re.Pattern[str]], ...] = (
     ("wrong data", re.compile("[Dd]ata [Vv]alidation [Ee]rror|DATA VALIDATION ERROR|Verification failed")),
@@ -31,7 +31,7 @@ _MARKERS: tuple[tuple[Failure, re.Pattern[str]], ...] = (
     ),
 )
 _PRINTS_NO_TABLE = re.compile(
-    r"(?:hipmodule_)?init|teamctx\w*infra|host\w*|teamsplit2d|library_info|device_bitcode"
+    r"(?:hipmodule_)?init|team_?ctx\w*infra\w*|host\w*|team_?split_?2d|library_info|device_bitcode"
 )
 _ALWAYS_SWEEPS = re.compile(
     r"(?:wg|wave|teamctx|defaultctx)?(?:put|get)(?:nbi)?|alltoall|fcollect|teambroadcast"
@@ -114,7 +114,7 @@ class _Scanner:
         self._table: Table | None = None
         self._g1_size = ""
         self._after_kernel_error = False
-        self._in_other_suite = False
+        self._in_other_program = False
 
     def take_row(self, number: int, line: str) -> bool:
         table = self._table
@@ -149,11 +149,15 @@ class _Scanner:
                 self._open_table(number, f"Size (B) {line}", None)
         elif line.lstrip().startswith(("TESTS PASSED", "TESTS FAILED")):
             self._close_console_test()
-            self._in_other_suite = True
-        elif _OTHER_SUITE.match(line):
-            self._table, self._in_other_suite = None, True
-        elif self.attempts and not self._in_other_suite:
+            self._in_other_program = True
+        elif _OTHER_PROGRAM.match(line):
+            self._table, self._in_other_program = None, True
+        elif self._in_other_program:
+            return
+        elif self.attempts:
             self._take_trouble(self.attempts[-1], number, line)
+        elif failure := failure_in(line):
+            self._start(number).fail(failure, number, line)
 
     def _take_trouble(self, attempt: Attempt, number: int, line: str) -> None:
         if self._table and _LIKE_A_ROW.match(line):
@@ -161,6 +165,8 @@ class _Scanner:
                 attempt.fail("cut short", number, "the log ends in the middle of a row")
             elif len(attempt.damage) < 100:
                 attempt.damage.append((number, "this row does not fit the table's header"))
+        elif "# Volume (B)" in line or "# Size (B)" in line:
+            attempt.damage.append((number, "the table is behind a prefix that is not known; remove it"))
         elif failure := next((kind for kind, marker in _MARKERS if marker.search(line)), failure_in(line)):
             attempt.fail(failure, number, line)
             self._after_kernel_error |= bool(_KERNEL_ERROR.match(line))
@@ -170,7 +176,7 @@ class _Scanner:
         if not (self.attempts and unless and unless(self.attempts[-1])):
             self.attempts.append(Attempt(self._file, number))
         self._table, self._g1_size = None, ""
-        self._after_kernel_error = self._in_other_suite = False
+        self._after_kernel_error = self._in_other_program = False
         return self.attempts[-1]
 
     def _open_table(self, number: int, labels: str, dtype: str | None) -> None:
