@@ -115,7 +115,7 @@ def test_the_documented_format_needs_nothing_else(tmp_path):
     )
     assert (
         done.returncode == 0
-        and "11 passed" in done.stdout
+        and "12 passed" in done.stdout
         and "echo-bench lowest latency: 1.25" in done.stdout
     ), done.stdout
 

@@ -188,7 +188,9 @@ class _Sorter:
         if is_whole:
             file = InputFile(entry.source, folder or ".", name, lambda: iter([raw]), lambda: iter([text]))
         else:
-            file = InputFile(entry.source, folder or ".", name, stream, lambda: map(clean, stream()))
+            file = InputFile(
+                entry.source, folder or ".", name, stream, lambda: map(clean, stream()), position
+            )
         return Claimed(file, formats, entry.modified, troubles)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from io import StringIO
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ class Damage(Exception):
 
 
 class Head(NamedTuple):
-    """The start of a file, as `InputFile.lines` would give it."""
+    """A block from near the start of a file, as `InputFile.lines` would give it."""
 
     name: str
     text: str
@@ -37,10 +38,16 @@ class InputFile:
     """Streams the text in blocks of whole lines, with colour codes and launcher prefixes left in."""
     blocks: Callable[[], Iterator[str]]
     """The same without them."""
+    head_block: int = 0
 
     @property
     def stem(self) -> str:
         return re.sub(r"(?<=.)\.[A-Za-z]\w{0,4}$", "", self.name)
+
+    def head(self) -> Head:
+        """The block by which the file was recognised."""
+        text = next(islice(self.blocks(), self.head_block, None), "")
+        return Head(self.name, text, text.lower())
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines. Only a last line that may have been cut off lacks its '\\n'."""

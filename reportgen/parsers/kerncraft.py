@@ -36,7 +36,7 @@ def _read(files: Sequence[InputFile], results: Results) -> None:
     folders: dict[str, list[_Found]] = defaultdict(list)
     for file in files:
         with results.guard(file):
-            is_json = bool(re.match(_JSON_START, next(file.blocks(), "")))
+            is_json = bool(re.match(_JSON_START, file.head().text))
             for result in (read_json if is_json else read_text)(file, results):
                 folders[file.folder].append(_Found(file, result, is_json))
                 results.check_room(file, len(folders[file.folder]))

@@ -69,7 +69,7 @@ def _read(files: Sequence[InputFile], results: Results) -> None:
     json_files = []
     for file in files:
         with results.guard(file):
-            if _is_json(next(file.blocks(), "")):
+            if _is_json(file.head().text):
                 json_files.append(file)
                 continue
             for record in CsvTable(file, _REQUIRED, results):

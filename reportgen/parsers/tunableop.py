@@ -58,7 +58,7 @@ def _name(file: InputFile) -> str:
 
 
 def _read(file: InputFile, name: str, results: Results) -> None:
-    first = re.search(_FIRST_ROW, next(file.blocks()))
+    first = re.search(_FIRST_ROW, file.head().text)
     table = HeaderlessTable(file, _COLUMNS, (first[1] or first[2]) if first else ",")
     rows: dict[Problem, tuple[int, Row]] = {}
     digits: list[int] = []

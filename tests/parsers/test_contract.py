@@ -93,6 +93,15 @@ def test_saving_it_another_way_changes_nothing(name, form, tmp_path):
     assert list(saved.files["status"]) == list(clean.files["status"])
 
 
+def test_megabytes_of_other_output_before_it_lose_nothing(name, tmp_path):
+    files, noise = sample(name), "Loading, please wait\n" * 60_000
+    late = {path: text if path.endswith(".json") else noise + text for path, text in files.items()}
+    runs = [parse(write_tree(tmp_path / str(at), tree)) for at, tree in enumerate((files, late))]
+    assert [len(table) for table in runs[0].tables.values()] == [
+        len(table) for table in runs[1].tables.values()
+    ]
+
+
 def test_a_readme_that_quotes_it_is_not_a_result(name, tmp_path):
     quoting = {
         f"{at}/README.md": f"Example:\n\n```\n{text}```\n" for at, text in enumerate(sample(name).values())

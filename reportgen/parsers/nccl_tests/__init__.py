@@ -9,8 +9,7 @@ from reportgen.parsers.results import Results
 
 
 def _read(file: InputFile, results: Results) -> None:
-    start = next(file.blocks(), "")
-    head = Head(file.name, start, start.lower())
+    head = file.head()
     if text.recognises(head):
         text.read(file, results)
     elif _is_csv(head):

@@ -70,8 +70,7 @@ def _read_workload(files: Sequence[InputFile], results: Results) -> None:
     roof_tables, consoles, counters = [], [], {}
     for file in files:
         with results.guard(file):
-            text = next(file.blocks(), "")
-            head = Head(file.name, text, text.lower())
+            head = file.head()
             if header := _header(head, HEADERS):
                 counters[file] = header
             elif header := _header(head, _SYSTEM_HEADERS):
