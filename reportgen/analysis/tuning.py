@@ -8,6 +8,7 @@ import pandas as pd
 
 from reportgen.model.frames import grouped, rows_of, typed
 from reportgen.model.gemm import gemm_bytes, gemm_flops, gemm_precision
+from reportgen.model.recount import tuner_calls_in
 from reportgen.model.schema import Row
 from reportgen.model.tables import GEMMS
 
@@ -26,8 +27,15 @@ _DERIVED = (
 )
 _SUMMED = (
     *("folder", "workload", "calls", "time_us", "speedup", "baseline_total_us", "tuned_total_us"),
-    *("flops", "tuned_layout", "outcome"),
+    *("flops", "tuned_layout", "outcome", "baseline_us", "note"),
 )
+
+
+class TunerCounts(NamedTuple):
+    """What the tuning result says by its own counts, where a call log's replaced them."""
+
+    calls: int
+    speedup: float | None
 
 
 class Workload(NamedTuple):
@@ -47,6 +55,7 @@ class Workload(NamedTuple):
     tuned_layout: str | None
     outcomes: dict[str, int]
     """Problems by outcome, in the order of `OUTCOMES`."""
+    by_tuner: TunerCounts | None
 
 
 def with_tuning(gemms: pd.DataFrame) -> pd.DataFrame:
@@ -146,7 +155,20 @@ def _workload(folder: str, name: str, rows: list[Row]) -> Workload:
         flops=_sum(_product(row["flops"], calls) for row, calls in weighed),
         tuned_layout=", ".join(dict.fromkeys(filter(None, (row["tuned_layout"] for row in rows)))) or None,
         outcomes={outcome: outcomes[outcome] for outcome in OUTCOMES if outcomes[outcome]},
+        by_tuner=_by_tuner(rows),
     )
+
+
+def _by_tuner(rows: list[Row]) -> TunerCounts | None:
+    noted = [(row, tuner_calls_in(row["note"])) for row in rows if row["outcome"] != "untuned"]
+    if all(calls is None for _, calls in noted):
+        return None
+    counted = [(row, (row["calls"] or 0) if calls is None else calls) for row, calls in noted]
+    baseline, tuned = (
+        _sum(row[time] * calls for row, calls in counted if row["speedup"])
+        for time in ("baseline_us", "time_us")
+    )
+    return TunerCounts(sum(calls for _, calls in counted), _ratio(baseline, tuned))
 
 
 def _product(value: float | None, calls: int | None) -> float | None:

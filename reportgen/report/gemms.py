@@ -1,26 +1,28 @@
 """What to say about each GEMM workload."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from reportgen.analysis.tuning import Workload, workloads
-from reportgen.model.frames import grouped, rows_of
+from reportgen.analysis.tuning import TunerCounts, Workload, workloads
 from reportgen.model.names import gemm_shape
 from reportgen.model.run import Run
-from reportgen.model.schema import Row
 from reportgen.model.summary import Figure, Item
 from reportgen.model.units import count_of, duration, figure, percent
 from reportgen.report.charts import GREY, PALETTE, Axis, Chart, Series
+from reportgen.report.lean_rows import LeanRows, columns_of
 
 SHEET = "GEMM tuning"
 _BARS = 10
+_IMPORTANCE = ("baseline_total_us", "tuned_total_us", "flop_share", "time_us")
+_NOTABLE_CHANGE = 0.02
 
 
 @dataclass(frozen=True)
 class WorkloadView:
     totals: Workload
     title: str
-    rows: list[Row]
+    rows: LeanRows
     """The problems that take the most time first."""
 
     @property
@@ -30,21 +32,25 @@ class WorkloadView:
 
 def workload_views(run: Run) -> list[WorkloadView]:
     """Tuned workloads first."""
-    rows = grouped(rows_of(run.gemms), "folder", "workload")
     totals = sorted(workloads(run.gemms), key=lambda workload: workload.speedup is None)
-    names = [workload.name for workload in totals]
+    if not totals:
+        return []
+    columns = columns_of(run.gemms)
+    importance = [
+        [value or 0 for value in row] for row in zip(*(columns[n] for n in _IMPORTANCE), strict=True)
+    ]
+    positions: dict[tuple[str, str], list[int]] = {}
+    for at in sorted(range(len(importance)), key=importance.__getitem__, reverse=True):
+        positions.setdefault((columns["folder"][at], columns["workload"][at]), []).append(at)
+    names = Counter(workload.name for workload in totals)
     return [
         WorkloadView(
             workload,
-            workload.name if names.count(workload.name) == 1 else f"{workload.name} ({workload.folder})",
-            sorted(rows[workload.folder, workload.name], key=_importance, reverse=True),
+            workload.name if names[workload.name] == 1 else f"{workload.name} ({workload.folder})",
+            LeanRows(columns, positions[workload.folder, workload.name]),
         )
         for workload in totals
     ]
-
-
-def _importance(row: Row) -> tuple[float, ...]:
-    return tuple(row[name] or 0 for name in ("baseline_total_us", "tuned_total_us", "flop_share", "time_us"))
 
 
 def account_of(workload: Workload) -> str:
@@ -65,11 +71,18 @@ def account_of(workload: Workload) -> str:
         f"{_coverage(workload)}.",
         f"Of {problems}: {outcomes}.",
     ]
+    if workload.by_tuner:
+        sentences.append(f"Counts differ: {_recount(workload, workload.by_tuner)}.")
     if workload.tuned_layout:
         sentences.append(
             f"The tuned runs had {workload.tuned_layout}, so part of the gain needs that layout."
         )
     return " ".join(sentences)
+
+
+def _recount(workload: Workload, own: TunerCounts) -> str:
+    instead = f", which would give {own.speedup:.2f}x" if own.speedup else ""
+    return f"the call log's are used ({workload.calls:,} in all), not the tuner's ({own.calls:,}){instead}"
 
 
 def _coverage(workload: Workload) -> str:
@@ -90,11 +103,7 @@ def gemm_figures(views: Sequence[WorkloadView]) -> Iterator[Figure]:
         elif totals.calls:
             detail = f"{view.title}: {count_of(totals.problems, 'problem')}"
             yield Figure("GEMM calls", f"{totals.calls:,}", detail, SHEET)
-        elif best := max(
-            (row for row in view.rows if row["tflops"]),
-            key=lambda row: row["tflops"],
-            default=None,
-        ):
+        elif best := max(view.rows.having("tflops"), key=lambda row: row["tflops"], default=None):
             detail = f"{view.title}: {gemm_shape(best)}"
             yield Figure("Best GEMM rate", f"{figure(best['tflops'])} TFLOP/s", detail, SHEET)
 
@@ -102,7 +111,7 @@ def gemm_figures(views: Sequence[WorkloadView]) -> Iterator[Figure]:
 def gemm_items(views: Sequence[WorkloadView]) -> Iterator[Item]:
     for view in views:
         totals = view.totals
-        slower = [row for row in view.rows if row["outcome"] == "slower"]
+        slower = view.rows.having("outcome", "slower")
         if slower and totals.tuned_total_us:
             lost = sum((row["tuned_total_us"] or 0) - (row["baseline_total_us"] or 0) for row in slower)
             worst = min(slower, key=lambda row: row["speedup"])
@@ -112,7 +121,18 @@ def gemm_items(views: Sequence[WorkloadView]) -> Iterator[Item]:
                 f"costing {percent(cost)} of its time; worst {gemm_shape(worst)} at {worst['speedup']:.2f}x"
             )
             yield Item("warning" if cost >= 0.01 else "neutral", "Slower", text, view.anchor)
-        untuned = sum(row["calls"] or 0 for row in view.rows if row["outcome"] == "untuned")
+        own = totals.by_tuner
+        if (
+            own
+            and own.speedup
+            and totals.speedup
+            and abs(totals.speedup / own.speedup - 1) >= _NOTABLE_CHANGE
+        ):
+            text = (
+                f"{view.title}: {totals.speedup:.2f}x rests on which counts are used; {_recount(totals, own)}"
+            )
+            yield Item("warning", "Counts differ", text, view.anchor)
+        untuned = sum(row["calls"] or 0 for row in view.rows.having("outcome", "untuned"))
         if untuned and totals.calls:
             text = f"{view.title}: {percent(untuned / totals.calls)} of calls have no tuning result"
             yield Item("neutral", "Untuned", text, view.anchor)
@@ -122,7 +142,7 @@ def workload_chart(view: WorkloadView) -> Chart | None:
     """Before and after for a tuned workload; else where its time or its work goes."""
 
     def chart(what: str, axis: Axis, scale: float, *columns: tuple[str, str, str]) -> Chart | None:
-        rows = [row for row in view.rows if row[columns[0][0]]]
+        rows = view.rows.having(columns[0][0])
         top = rows[:_BARS]
         series = [
             Series(name, [row[column] * scale for row in top], colour=colour)
@@ -135,7 +155,7 @@ def workload_chart(view: WorkloadView) -> Chart | None:
             else None
         )
 
-    longest = max(row["baseline_total_us"] or row["tuned_total_us"] or 0 for row in view.rows)
+    longest = view.rows[0]["baseline_total_us"] or view.rows[0]["tuned_total_us"] or 0
     unit, scale = ("s", 1e-6) if longest >= 1e7 else ("ms", 1e-3) if longest >= 1e4 else ("µs", 1.0)
     time = Axis(f"Time of all calls ({unit})", minimum=0)
     tuned = ("tuned_total_us", "Tuned", PALETTE[0])

@@ -1,6 +1,7 @@
 """Each kind of hipBLASLt file on its own."""
 
 import csv
+import re
 
 import pytest
 from hypothesis import given
@@ -75,14 +76,27 @@ def test_options_tell_problems_of_one_shape_apart(read):
         "--scaleA 1",
         "--bias_vector --bias_source d",
         "--activation_type gelu",
-        "--novel 3",
     ]
     assert cells(read("".join(call(64, extra=extra) for extra in extras)), "bias", "options", "calls") == [
         (None, "scaleA=1", 2),
         ("f32_r", None, 1),
         (None, "activation_type=gelu", 1),
-        (None, "novel=3", 1),
     ]
+
+
+def test_unknown_flags_keep_problems_apart_and_let_no_text_through(read):
+    extras = [
+        *("--foo /srv/private/a", "--token private", "--pin 73519246", "--private", "--beta private"),
+        *("--activation_type private", f"--foo {'x' * 50}1", f"--foo {'x' * 50}2"),
+    ]
+    run = read("".join(call(64, extra=extra) for extra in extras) + call(64, extra=f"--iters 0 {extras[0]}"))
+    assert cells(run, "calls") == [(2,)] + [(1,)] * 7
+    assert all(re.fullmatch("other=[0-9a-f]{6}", options) for options in run.gemms["options"])
+
+
+def test_many_distinct_calls_keep_their_order_and_lines(read):
+    run = read("".join(call(m) for m in range(1, 4502)))
+    assert cells(run, "m", "line") == [(m, m) for m in range(1, 4502)]
 
 
 def test_work_traffic_and_precision(read):

@@ -2,9 +2,12 @@
 
 import pytest
 
+import reportgen
 from reportgen.analysis.tuning import with_tuning, workloads
 from reportgen.model.environment import Facts
 from reportgen.model.frames import rows_of
+from reportgen.parsers.hipblaslt import pairing
+from reportgen.report.gemms import account_of, gemm_items, workload_views
 from tests.hipblaslt_files import call, profile, tuner_console, tuner_csv, tuning_file
 from tests.support import file_rows, parse, write_tree
 
@@ -143,8 +146,8 @@ def test_consoles_side_by_side_give_each_csv_its_own_version(read):
 
 
 def test_one_log_serves_two_tunings_of_it(read):
-    run = read({"llama.log": LOG, "plain.csv": CSV, "wide.csv": CSV.replace("10.25", "9.25")})
-    assert totals(run) == [(".", "plain", 5), (".", "wide", 5)]
+    run = read({"llama.log": LOG, "llama_plain.csv": CSV, "llama_wide.csv": CSV.replace("10.25", "9.25")})
+    assert totals(run) == [(".", "llama_plain", 5), (".", "llama_wide", 5)]
     assert cells(run, "trans_a") == [("T",), ("N",)] * 2
 
 
@@ -173,9 +176,100 @@ def test_the_unique_log_settles_which_problem_was_tuned(read):
     ]
 
 
-def test_part_of_the_log_leaves_the_csvs_counts(read):
-    run = read({"llama.log": call(64, "TN") * 2 + call(128), "tuning_result.csv": CSV})
+def reported(tmp_path, log):
+    csv = tuner_csv((64, 1000, 20.5, 10.25), (128, 10, 20.5, 20.5))
+    views = workload_views(reportgen.load(write_tree(tmp_path, {"qwen.log": log, "qwen_tuning.csv": csv})))
+    (view,) = views
+    return account_of(view.totals), [item.label for item in gemm_items(views)]
+
+
+@pytest.mark.parametrize(("calls", "speedup"), [(9, "1.05x"), (10, "1.05x"), (11, "1.04x")])
+def test_the_logs_counts_are_used_whether_fewer_or_more(tmp_path, calls, speedup):
+    account, labels = reported(tmp_path, call(64) + call(128) * calls)
+    assert f"a speed-up of {speedup} over all {calls + 1} calls" in account
+    assert f"log's are used ({calls + 1} in all), not the tuner's (1,010), which would give 1.98x" in account
+    assert labels == ["Counts differ"]
+
+
+@pytest.mark.parametrize(("counts", "differ"), [((1000, 10), False), ((100, 1), True)])
+def test_counts_in_the_same_proportions_need_no_attention(tmp_path, counts, differ):
+    account, labels = reported(tmp_path, call(64) * counts[0] + call(128) * counts[1])
+    assert ("Counts differ" in account, labels) == (differ, [])
+
+
+def test_a_list_of_distinct_calls_leaves_the_csvs_counts(read):
+    run = read({"llama.log": call(128) + call(64, "TN"), "out/tuning_result.csv": CSV})
     assert cells(run, "trans_a", "calls") == [("T", 3), ("N", 2)]
+
+
+@pytest.mark.parametrize("log", [LOG, LOG * 2], ids=["same counts", "other counts"])
+@pytest.mark.parametrize(
+    ("csv_path", "log_path"),
+    [
+        ("llama3-8b_tuning_result.csv", "llama3-70b.log"),
+        ("llama3-8b/tuning_result.csv", "llama3-70b.log"),
+        ("qwen2_tuning_result.csv", "qwen3.log"),
+        ("qwen2_tuning_result.csv", "qwen2_5.log"),
+        ("qwen_tuning_result.csv", "llama.log"),
+        ("qwen_tuning_result.csv", "llama/hipblaslt.log"),
+        ("llama_node1.csv", "llama_node2.log"),
+        ("llama_2026-03-01.csv", "llama_260302.log"),
+        ("node1/qwen/tuning_result.csv", "node2/llama/llama.log"),
+        ("node1/tuning_result.csv", "node2/llama.log"),
+        ("alpha/tuning_result.csv", "beta/llama.log"),
+    ],
+)
+def test_another_model_node_or_day_is_kept_apart(read, csv_path, log_path, log):
+    run = read({csv_path: CSV, log_path: log})
+    assert sorted(calls for _, _, calls in totals(run)) == [5, log.count("\n")]
+    assert "kept apart" in file_rows(run)[csv_path]["message"]
+
+
+@pytest.mark.parametrize("log", [LOG, LOG * 2], ids=["same counts", "other counts"])
+@pytest.mark.parametrize(
+    ("csv_path", "log_path"),
+    [
+        ("tuning_result.csv", "Qwen3-32B_hipblaslt.log"),
+        ("offline_tuning_result/tuning_result.csv", "Qwen3-32B_hipblaslt.log"),
+        ("qwen3_32b_out/tuning_result.csv", "Qwen3-32B_hipblaslt.log"),
+        ("node1/results/tuning_result.csv", "node1/logs/llama.log"),
+        ("results/llama/tuning_result.csv", "logs/llama/hipblaslt.log"),
+        ("llama/llama_tuning.csv", "llama/hipblaslt_48211.log"),
+        ("node1/tuning_result.csv", "llama_2026-03-01.log"),
+    ],
+)
+def test_the_usual_layouts_join(read, csv_path, log_path, log):
+    assert [calls for _, _, calls in totals(read({csv_path: CSV, log_path: log}))] == [log.count("\n")]
+
+
+@pytest.mark.parametrize("log", [LOG, LOG * 2], ids=["same counts", "other counts"])
+def test_of_two_logs_that_fit_alike_neither_is_taken(read, log):
+    run = read({"tuning_result.csv": CSV, "llama.log": log, "qwen.log": log})
+    assert [name for _, name, _ in totals(run)] == ["hipBLASLt", "llama", "qwen"]
+
+
+@pytest.mark.parametrize(
+    "evidence", [{"a/unique_qwen.log": reproduce()}, {"llama/tuning_result.csv": CSV}], ids=["input", "rival"]
+)
+def test_a_log_is_not_taken_by_a_csv_known_to_be_anothers(read, evidence):
+    run = read({"llama.log": LOG, "a/tuning_result.csv": CSV, **evidence})
+    assert {row[1:] for row in totals(run) if row[0] == "a"} in ({("qwen", 5)}, {("a", 5)})
+
+
+@pytest.mark.parametrize(
+    ("log_path", "log", "joins"),
+    [("node{}/llama.log", call(8) * 2, False), ("llama_node{}.log", LOG, True)],
+    ids=["own folders", "one folder"],
+)
+def test_the_logs_tried_grow_in_step_with_the_folders(read, monkeypatch, log_path, log, joins):
+    tried, nodes = [], 100
+    monkeypatch.setattr(
+        pairing, "_is_above", lambda *both, real=pairing._is_above: tried.append(0) or real(*both)
+    )
+    files = {f"node{node}/tuning_result.csv": CSV for node in range(nodes)}
+    run = read(files | {log_path.format(node): log for node in range(nodes)})
+    assert len(totals(run)) == (nodes if joins else 2 * nodes)
+    assert len(tried) <= 4 * nodes
 
 
 @pytest.mark.parametrize(("counts", "order"), [((2, 2), (0, 1)), ((3, 2), (0, 1)), ((3, 2), (1, 0))])
@@ -205,7 +299,8 @@ def test_a_log_gives_counts_to_times_that_have_none(read, timed):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["llama_4821{}.log", "llama.rank{}.log", "llama_{}_hipblaslt.log", "llama.log.90{}"]
+    "pattern",
+    ["llama_4821{}.log", "llama.rank{}.log", "llama_{}_hipblaslt.log", "llama.log.90{}", "llama_gpu{}.log"],
 )
 @pytest.mark.parametrize("tuned", [{}, {"tuning_result.csv": CSV}], ids=["alone", "tuned"])
 def test_the_ranks_of_a_run_are_one_workload(read, pattern, tuned):
@@ -222,11 +317,22 @@ def test_the_ranks_of_a_run_are_one_workload(read, pattern, tuned):
         ("resnet-101", "resnet-152"),
         ("ctx_1024", "ctx_2048"),
         ("slurm-4821", "slurm-4822"),
+        ("llama-3.0", "llama-3.1"),
+        ("llama3_0", "llama3_1"),
+        ("hipblaslt_260301", "hipblaslt_260302"),
+        ("llama_0301", "llama_0302"),
+        ("model_2024", "model_2025"),
+        ("llama_gpu4", "llama_gpu8"),
     ],
 )
 def test_numbered_models_settings_and_jobs_are_not_ranks(read, names):
     run = read({f"{name}.log": LOG for name in names})
     assert totals(run) == [(".", name, 5) for name in sorted(names)]
+
+
+def test_logs_in_doubt_say_how_to_have_them_added(read):
+    rows = file_rows(read({"model_2024.log": LOG, "model_2025.log": LOG})).values()
+    assert ["put 'rank' or 'pid'" in row["message"] for row in rows] == [True, True]
 
 
 @pytest.mark.parametrize(

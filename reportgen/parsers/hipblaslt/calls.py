@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from hashlib import blake2b
 from itertools import pairwise
 
 from reportgen.model.units import count_of
 from reportgen.parsers.contract import Damage, InputFile
 from reportgen.parsers.hipblaslt.listing import Entry, Listing
 from reportgen.parsers.hipblaslt.markers import PROFILE_MARKER, TOKEN
-from reportgen.parsers.hipblaslt.problem import problem_of, whole
+from reportgen.parsers.hipblaslt.problem import ACTIVATIONS, problem_of, whole
 from reportgen.parsers.hipblaslt.scan import Command, Scan
 from reportgen.parsers.results import Results
 
@@ -18,12 +19,11 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _PAIR = re.compile(r"(?<!\w)(\w++):([^,:{}]*+)(?=[,}])")
 _MAX_CALL_CHARS = 2**20
 _ONLY_TYPED = frozenset({"sizem", "sizen", "sizek", "r", "precision", "i", "j", "batch", "yaml"})
-_ACTIVATIONS = frozenset({"none", "relu", "gelu", "swish", "clamp", "sigmoid"})
 
 
 def read_commands(file: InputFile, scan: Scan, bench_from: int | None, results: Results) -> list[Listing]:
     """`bench_from` is the line where the bench program starts to print, if it does in this file."""
-    calls: dict[str, Entry] = {}
+    calls: dict[bytes, Entry] = {}
     tuners: list[Entry] = []
     not_calls = 0
     for command in scan.commands:
@@ -41,8 +41,10 @@ def read_commands(file: InputFile, scan: Scan, bench_from: int | None, results: 
             elif _is_the_bench_programs(flags) or (bench_from and (command.line > bench_from or not logged)):
                 not_calls += command.times
             else:
-                entry = calls.get(text) or Entry(problem_of(pairs), file, command.line)
-                calls[text] = entry._replace(calls=(entry.calls or 0) + command.times)
+                # The text itself would double the memory that a log of distinct calls takes.
+                key = blake2b(text.encode(), digest_size=16).digest()
+                entry = calls.get(key) or Entry(problem_of(pairs), file, command.line)
+                calls[key] = entry._replace(calls=(entry.calls or 0) + command.times)
     if not_calls:
         results.remark(
             file, f"{count_of(not_calls, 'line')} from running {TOKEN}, not an application's calls"
@@ -108,7 +110,7 @@ def _ends_early(text: str, flags: dict[str, str], scan: Scan) -> bool:
     usual_ends = {list(dict(_flags(other)) or [""])[-1] for other in others if "--compute_type" in other}
     if usual_ends and last not in usual_ends:
         return True
-    return flags[last] == "true" or flags.get("activation_type", "none") not in _ACTIVATIONS
+    return flags[last] == "true" or flags.get("activation_type", "none") not in ACTIVATIONS
 
 
 def _is_the_bench_programs(flags: dict[str, str]) -> bool:

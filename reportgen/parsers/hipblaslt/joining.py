@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import accumulate, pairwise
 
+from reportgen.model.recount import recount_note
 from reportgen.parsers.hipblaslt.listing import Entry, Listing
 from reportgen.parsers.hipblaslt.matching import Workload
 from reportgen.parsers.hipblaslt.problem import Problem
@@ -30,8 +31,10 @@ def joined(workload: Workload) -> list[Entry]:
 
 
 def weighs(log: Listing, main: Listing) -> bool:
-    """Whether the log's counts are used. If it has no call that the CSV lacks, it is all or part of those."""
-    return main.kind != "csv" or any(calls > main.shapes[shape] for shape, calls in log.shapes.items())
+    """A log's counts are used, unless they are the CSV's own or it only lists each distinct call once."""
+    if main.kind != "csv":
+        return True
+    return log.signature != main.signature and (log.has_counts or not main.has_counts)
 
 
 def _grouped(entries: Iterable[Entry], key: Callable[[Entry], Hashable]) -> dict[Hashable, list[Entry]]:
@@ -42,8 +45,11 @@ def _grouped(entries: Iterable[Entry], key: Callable[[Entry], Hashable]) -> dict
 
 
 def _by_problem(log: Listing) -> list[Entry]:
-    firsts = _grouped(log.entries, lambda entry: entry.problem)
-    return [firsts[problem][0]._replace(calls=calls) for problem, calls in log.problems.items()]
+    merged: dict[Problem, Entry] = {}
+    for entry in log.entries:
+        if (first := merged.setdefault(entry.problem, entry)) is not entry:
+            merged[entry.problem] = first._replace(calls=(first.calls or 0) + (entry.calls or 0))
+    return list(merged.values())
 
 
 def _is_swizzled(listing: Listing) -> bool:
@@ -126,7 +132,9 @@ def _weighed(entries: list[Entry], log: Listing) -> list[Entry]:
         note = "not in the call log" if not calls else _AMBIGUOUS if len(calls) > 1 else ""
         for entry, count in zip(group, _shared_out(sum(c.calls or 0 for c in calls), group), strict=True):
             known = calls[0].problem if len(calls) == 1 else entry.problem
-            weighed.append(entry._replace(problem=known, calls=count, note=note))
+            recount = recount_note(entry.calls) if entry.calls is not None and entry.calls != count else ""
+            notes = "; ".join(filter(None, (note, recount)))
+            weighed.append(entry._replace(problem=known, calls=count, note=notes))
     return [*sorted(weighed, key=lambda entry: entry.line), *untuned]
 
 

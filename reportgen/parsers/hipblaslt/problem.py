@@ -1,9 +1,11 @@
 """One GEMM problem, spelled the same way whichever file or release described it."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from math import isfinite
+from sys import intern
 from typing import NamedTuple
 
 from reportgen.model.gemm import gemm_bytes, gemm_flops, gemm_precision
@@ -33,6 +35,15 @@ _HOW_IT_RAN = (
 )
 # The scale type follows from the compute type, and only some files print it.
 _NOT_OPTIONS = frozenset((*_CORE, *_HOW_IT_RAN, "scale_type"))
+_KNOWN_OPTIONS = frozenset(
+    (
+        *_BENCH_PRINTS,
+        *("alphai", "betai", "amaxD", "scaleAlpha_vector", "batch_mode", "int4_encoding", "gradient"),
+        *("bias_source", "bias_stride", "use_e", "aux_type", "lde", "stride_e"),
+    )
+)
+ACTIVATIONS = frozenset({"none", "relu", "gelu", "swish", "clamp", "sigmoid"})
+_KNOWN_VALUE = re.compile(rf"-?\d[\d.]*(?:e[-+]\d+)?|[ab]|(?:b?f|i)\d\d?(?:_fnuz)?_r|{'|'.join(ACTIVATIONS)}")
 _ONLY_WITH = {
     **dict.fromkeys(("bias_source", "bias_stride"), "bias_vector"),
     **dict.fromkeys(("aux_type", "lde", "stride_e"), "use_e"),
@@ -116,7 +127,7 @@ def problem_of(pairs: Iterable[tuple[str, str]]) -> Problem:
     groups = tuple(zip(*sizes, strict=True))
     if len(groups) > 1 and "grouped_gemm" not in given:
         raise Damage("has two calls spliced together")
-    transposes = given.get("transA", "N").upper(), given.get("transB", "N").upper()
+    transposes = [intern(given.get(name, "N").upper()) for name in ("transA", "transB")]
     if not set(transposes) <= {"N", "T", "C"}:
         raise Damage("has a transpose that is not N, T or C")
     lda, ldb, ldc, ldd = (whole(name, given[name]) if name in given else None for name in LEADING)
@@ -152,10 +163,18 @@ def whole(name: str, text: str) -> int:
 
 
 def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """An application can print anything after a call, so what is not known is kept only as a fingerprint."""
+    unknown = []
     for name in given.keys() - _NOT_OPTIONS:
         value = _plain(given[name])
-        if value != _DEFAULTS.get(name, "0") and (name not in _ONLY_WITH or _is_on(given, _ONLY_WITH[name])):
+        if value == _DEFAULTS.get(name, "0") or (name in _ONLY_WITH and not _is_on(given, _ONLY_WITH[name])):
+            continue
+        if name in _KNOWN_OPTIONS and _KNOWN_VALUE.fullmatch(value):
             yield name, value
+        else:
+            unknown.append((name, value))
+    if unknown:
+        yield "other", hashlib.sha256(ascii(sorted(unknown)).encode()).hexdigest()[:6]
 
 
 def _is_on(given: dict[str, str], switch: str) -> bool:
@@ -184,5 +203,5 @@ def _plain(value: str) -> str:
     try:
         number = float(value)
     except ValueError:
-        return _SPELLINGS.get(value, value[:40])
-    return f"{number + 0.0:.12g}" if isfinite(number) else value[:40]
+        return _SPELLINGS.get(value, value)
+    return f"{number + 0.0:.12g}" if isfinite(number) else value

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 
 from reportgen.model.environment import folder_and_parents
 from reportgen.model.names import gemm_shape
@@ -17,40 +17,41 @@ from reportgen.parsers.results import Results
 
 _SUITE = "hipblaslt"
 _UNNAMED = "hipBLASLt"
+_ROWS_AT_ONCE = 2000
 
 
 def record(listings: Sequence[Listing], results: Results) -> None:
-    workloads, repeats = gather(listings)
+    workloads, remarks = gather(listings)
     names = distinct([(workload.main.folder, _names(workload)) for workload in workloads])
     for workload, name in zip(workloads, names, strict=True):
         with results.guard(workload.main.file):
             _record_rows(workload, name, results)
             _account_for(workload, results)
     _record_facts(listings, workloads, results)
-    for listing, reason in repeats.items():
-        results.remark(listing.file, reason)
+    for listing, remark in remarks.items():
+        results.remark(listing.file, remark)
 
 
 def _names(workload: Workload) -> list[str]:
     """From best to last resort. The input's own folder is never among them: it may be a date."""
     main = workload.main
-    unique = [listing for listing in workload.lists if listing.kind == "unique"]
-    stems = [listing.stem for listing in (workload.log, *unique, main, workload.console) if listing]
+    stems = [listing.stem for listing in (workload.log, main, workload.console) if listing]
     offered = filter(None, map(model_name, (*stems, *reversed(main.folder.split("/")))))
     best = next(offered, _UNNAMED)
-    return list(dict.fromkeys((best, model_name(main.stem) or best, main.file.stem, main.file.name)))
+    return list(dict.fromkeys((best, model_name(main.file.stem) or best, main.file.stem, main.file.name)))
 
 
 def _record_rows(workload: Workload, name: str, results: Results) -> None:
     main, entries = workload.main, joined(workload)
     uncounted = main.kind in ("csv", "console") and all(entry.calls is None for entry in entries)
     for file, group in groupby(entries, key=lambda entry: entry.file):
-        part = list(group)
-        rows = [_row(entry, uncounted) for entry in part]
-        columns = {column: [row[column] for row in rows] for column in rows[0]}
         # A workload has one folder, wherever its call log lies.
         home = replace(file, folder=main.folder)
-        results.add_rows(GEMMS, home, [entry.line for entry in part], {"workload": name}, columns)
+        while part := list(islice(group, _ROWS_AT_ONCE)):
+            rows = [_row(entry, uncounted) for entry in part]
+            columns = {column: [row[column] for row in rows] for column in rows[0]}
+            known = {column: cells for column, cells in columns.items() if cells.count(None) < len(cells)}
+            results.add_rows(GEMMS, home, [entry.line for entry in part], {"workload": name}, known)
     faults = [(gemm_shape(entry.problem.row()), entry.fault) for entry in entries if entry.fault]
     for op, fault in (*faults, *(("hipblaslt-bench", fault) for fault in main.faults)):
         key = {"suite": _SUITE, "op": op, "label": name}
@@ -95,7 +96,7 @@ def _account_for(workload: Workload, results: Results) -> None:
         return
     for rank in log.ranks or (log,):
         results.used(rank.file, f"{count_of(rank.shapes.total(), 'call')}, joined to {source}")
-    if main.kind == "csv" and log.signature != main.signature:
+    if main.kind == "csv" and main.shapes.total() and log.signature != main.signature:
         theirs, ours = count_of(log.shapes.total(), "call"), f"{main.shapes.total():,}"
         logs = (
             f"the logs of {len(log.ranks)} processes have" if len(log.ranks) > 1 else f"{log.file.name} has"

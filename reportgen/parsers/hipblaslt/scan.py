@@ -67,8 +67,13 @@ def scan(file: InputFile, markers: Collection[str], results: Results) -> Scan:
         lines_before += sum(batch.counts)
         results.check_room(file, len(counts))
         log.info("Counting calls in %s: %s lines", file.name, f"{lines_before:,}")
-    commands = [Command(text.decode(), first_lines[text], count) for text, count in counts.items() if text]
-    return Scan(commands, bool(tallied), found)
+    commands = []
+    # Each line is let go as it is decoded, so that none is held twice.
+    while counts:
+        text, count = counts.popitem()
+        if text:
+            commands.append(Command(text.decode(), first_lines.pop(text), count))
+    return Scan(commands[::-1], bool(tallied), found)
 
 
 def _counted(file: InputFile, results: Results) -> Iterator[_Batch]:
