@@ -1,6 +1,5 @@
-"""Finds again the series that someone accepted a finding about."""
+"""What an acceptance records, and how its series is found again."""
 
-import datetime as dt
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +9,11 @@ import numpy as np
 
 from reportgen.analysis.attendance import Subject
 from reportgen.analysis.series import Series
-from reportgen.model.history import Acceptance
+from reportgen.analysis.wording import Moved
+from reportgen.model.findings import Finding
+from reportgen.model.history import Acceptance, Night
+
+_PER_MILLE = 1000
 
 
 class Accepted(NamedTuple):
@@ -19,22 +22,37 @@ class Accepted(NamedTuple):
     night: int
     """The last night that it covers."""
     reason: str
+    failure: str
+    """The kind of failure that it covers."""
+    worst: float | None
+    """Where another run now stands for that night: the worst change that was seen, as a logarithm."""
 
 
-def series_mapping(series: Series, kind: str) -> dict[str, str | int | None]:
+def series_mapping(
+    series: Series, finding: Finding, night: Night, moved: Moved | None
+) -> dict[str, str | int | None]:
     """Key columns have a prefix, since a table may have one called `kind`."""
     key = {f"key.{name}": value for name, value in series.key.items() if value is not None}
-    return {"table": series.table.name, "kind": kind, "folder": series.folder, **key}
+    seen = {"run": night.run, "failure": finding.failure or None}
+    worst = round(moved.worst * _PER_MILLE) if moved else None
+    return {
+        "table": series.table.name,
+        "kind": finding.kind,
+        "folder": series.folder,
+        **key,
+        **seen,
+        "worst": worst,
+    }
 
 
 def settle(
-    acceptances: Sequence[Acceptance], subjects: Sequence[Subject], dates: Sequence[dt.date]
+    acceptances: Sequence[Acceptance], subjects: Sequence[Subject], nights: Sequence[Night]
 ) -> list[Accepted]:
     """Oldest first. One whose series is no longer in the history is left out."""
     tables = list(dict.fromkeys(subject.followed for subject in subjects))
     first_subject = dict(zip(tables, np.cumsum([0, *(len(t.series) for t in tables)]).tolist(), strict=False))
     by_id: dict[str, dict[str, int]] = defaultdict(dict)
-    found = []
+    found, dates = [], [night.date for night in nights]
     for acceptance in acceptances:
         night, kind = bisect_right(dates, acceptance.as_of) - 1, str(acceptance.series.get("kind"))
         subject = None
@@ -47,5 +65,7 @@ def settle(
             by_id[kind] = by_id[kind] or {s.series.finding_id(kind): n for n, s in enumerate(subjects)}
             subject = by_id[kind].get(acceptance.finding)
         if subject is not None and night >= 0:
-            found.append(Accepted(subject, kind, night, acceptance.reason))
+            run, failure, worst = (acceptance.series.get(name) for name in ("run", "failure", "worst"))
+            limit = worst / _PER_MILLE if isinstance(worst, int) and run != nights[night].run else None
+            found.append(Accepted(subject, kind, night, acceptance.reason, str(failure or ""), limit))
     return sorted(found, key=lambda accepted: accepted.night)

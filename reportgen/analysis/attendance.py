@@ -1,14 +1,15 @@
 """Which tests ran, failed or were absent on each night, and the findings that say so."""
 
 import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from reportgen.analysis.arrays import Flags, Ints, any_along
+from reportgen.analysis.arrays import Flags, Ints, any_along, last_true
 from reportgen.analysis.matching import Names, agree
 from reportgen.analysis.panel import Panel
 from reportgen.analysis.series import Followed, Series
@@ -50,46 +51,68 @@ class Attendance:
     def __init__(
         self, panel: Panel, judged: Sequence[Followed], tests: Followed | None, names: Names
     ) -> None:
-        self._names = names
+        self._names, self._size_counts = names, panel.size_counts
         self.subjects = [Subject(curve.followed, curve.number) for curve in panel.curves]
         none = np.zeros((0, panel.measured.shape[1]), bool)
         self.present: Flags = np.vstack([none, *(followed.sighting >= 0 for followed in judged)])
         self.failed: Flags = np.zeros_like(self.present)
+        self.is_guest: Flags = np.concatenate([none.any(1), *(t.is_guest for t in (*judged, tests) if t)])
         self.expected: Flags = any_along(panel.measured)
         """Whether a subject's absence or arrival is news. A test with results leaves that to its curves."""
         if tests is None:
             return
         self.subjects += [Subject(tests, number) for number in range(len(tests.series))]
         ran, is_failure = tests.grid(~tests.having("status", "skipped")), tests.having("status", "failed")
-        self._failures = np.full(ran.shape, -1)
-        self._failures[tests.series_of[is_failure], tests.night[is_failure]] = np.flatnonzero(is_failure)
         # Some tools record only their failures. For those, absence is the end of the failure.
         suites = tests.columns["suite"].codes
-        files_with_results = np.concatenate(
-            [[-1], *(tests.files_of(followed.night, followed.columns["source"]) for followed in judged)]
-        )
-        with_results = np.isin(tests.files_of(tests.night, tests.columns["source"]), files_with_results)
+        with_results = np.zeros_like(is_failure)
+        for followed in judged:
+            with_results |= tests.files.among(followed.files)
         records_passes = np.isin(suites, suites[~is_failure]) | ~tests.having("ranks", None)
         only_failures = ~any_along(tests.grid(records_passes))
         self.present = np.vstack([self.present, ran | only_failures[:, None]])
-        self.failed = np.vstack([self.failed, self._failures >= 0])
+        self.failed = np.vstack([self.failed, tests.grid(is_failure)])
         self.expected = np.append(
             self.expected, ~only_failures & ~tests.grid(with_results).any(1) & ran.any(1)
         )
 
-    def failure(self, subject: int, nights: slice, side: str | None = None, how_often: str = "") -> Finding:
-        """The finding for a test that failed on one of those nights."""
+    def failures(self, subject: int, night: int) -> dict[str, int]:
+        """A sighting of each way in which a test failed that night."""
         tests, number = self.subjects[subject]
-        last = self._failures[number, nights].max()
-        failure = tests.cell("failure", last) or "failed"
+        failed = (at for at in tests.sightings(number, night) if tests.cell("status", at) == "failed")
+        return {tests.cell("failure", at) or "failed": at for at in failed}
+
+    def failure(
+        self,
+        subject: int,
+        nights: slice,
+        side: str | None = None,
+        how_often: str = "",
+        known: Collection[str] = (),
+    ) -> Finding:
+        """The finding for a test that failed on one of those nights, in a way that is not `known` if any."""
+        test = self.subjects[subject]
+        ways = self.failures(subject, nights.start + int(last_true(self.failed[subject, nights])))
+        failure = min(ways, key=lambda way: (way in known, -ways[way]))
         words = failure if failure in ("failed", "crashed", "hung") else f"failed ({failure})"
-        found = self.subjects[subject].finding("failed", f"{words} {how_often}".strip(), nights, side)
+        cells = {name: test.followed.cell(name, ways[failure]) for name in ("message", "source", "folder")}
         return replace(
-            found,
+            test.finding("failed", f"{words} {how_often}".strip(), nights, side),
             failure=failure,
-            remark=tests.cell("message", last) or "",
-            source=tests.cell("source", last),
+            remark=cells["message"] or "",
+            source=cells["source"],
+            folder=cells["folder"],
         )
+
+    def cut_down(self, usual: Ints, now: slice, before: slice, side: str | None = None) -> dict[int, Finding]:
+        """The curves that have lost half or more of their usual number of sizes, though no test failed."""
+        left = self._size_counts[:, now].max(1)
+        return {
+            curve: self.subjects[curve].finding(
+                "missing", f"missing {usual[curve] - left[curve]} of its {usual[curve]} sizes", now, side
+            )
+            for curve in self.unexplained(np.flatnonzero(is_cut_down(left, usual)), before, now)
+        }
 
     def unexplained(self, absent: Ints, there: slice, gone: slice) -> Iterator[int]:
         """Of the subjects that were `there` and are `gone`, those that no failed test accounts for."""
@@ -106,15 +129,28 @@ class Attendance:
                 yield number
 
     def _accounts_for(self, test: Subject, subject: Subject, there: slice, gone: slice) -> bool:
+        """Folders and labels change, so they are compared as on the night when the subject was last there."""
+        last = subject.followed.latest(subject.number, there)
+        then = test.followed.sightings(test.number, int(subject.followed.night[last]))
         shared = [name for name in subject.series.key if name in test.series.key]
-        mine, its = ([self._steady(one.series.key[name]) for name in shared] for one in (subject, test))
-        folder = self._names.steady(subject.cell("folder", there))
-        # A test that was elsewhere, or nowhere, when the subject was last there has no folder to go by.
-        was_in = self._names.steady(test.cell("folder", there)) if test.cell("folder", there) else folder
-        return agree(mine, its) and folder in (was_in, self._names.steady(test.cell("folder", gone)))
 
-    def _steady(self, cell: object) -> object:
-        return self._names.steady(cell) if isinstance(cell, str) else cell
+        def cells(one: Subject, sighting: int) -> list[object]:
+            found = [one.followed.cell(name, sighting) for name in (*shared, "folder")]
+            return [self._names.steady(cell) if isinstance(cell, str) else cell for cell in found]
+
+        mine, failing = cells(subject, last), cells(test, test.followed.latest(test.number, gone))
+        if not then:
+            # A test that has only ever failed has no folder to go by, and its file may be numbered anew.
+            return agree(*(map(_unnumbered, shared, row) for row in (mine, failing)))
+        return agree(mine, failing) or any(agree(mine, cells(test, sighting)) for sighting in then)
 
     def _file_name(self, subject: Subject, nights: slice) -> str:
         return "/" + self._names.steady(posixpath.basename(subject.cell("source", nights)))
+
+
+def is_cut_down(sizes: Ints, usual: Ints) -> Flags:
+    return (sizes > 0) & (2 * sizes <= usual)
+
+
+def _unnumbered(column: str, cell: object) -> object:
+    return re.sub(r"\d+", "", cell) if column == "label" and isinstance(cell, str) else cell

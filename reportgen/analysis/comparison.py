@@ -13,7 +13,13 @@ from msgspec.structs import replace
 from reportgen.analysis.arrays import Flags, Floats, Windows, any_along, known_count, median, ranked
 from reportgen.analysis.attendance import Attendance
 from reportgen.analysis.detection import BETTER, WORSE
-from reportgen.analysis.judgement import COLUMNS_NEEDED, Judgement, environment_changes, worst_first
+from reportgen.analysis.judgement import (
+    COLUMNS_NEEDED,
+    Judgement,
+    environment_changes,
+    in_several_folders,
+    worst_first,
+)
 from reportgen.analysis.matching import Names
 from reportgen.analysis.panel import Layout, follow_all, panel_of
 from reportgen.analysis.wording import Contrasts, Moved, Worded, without_lone_opposite, word
@@ -51,7 +57,7 @@ def compare_sides(sides: Sequence[Side], settings: Settings) -> Comparison:
     base, names = spans[sides[0].name], Names(settings.history.ignore)
     judged, tests = follow_all(_stacked(runs), len(runs), names)
     layout = Layout(len(runs), base, max(_LAYERS // len(runs), 1))
-    panel = panel_of(judged, [np.zeros(len(t.followed.night), bool) for t in judged], layout, settings)
+    panel = panel_of(judged, layout, settings)
     attendance = Attendance(panel, [table.followed for table in judged], tests, names)
     view, costs, floors = panel.costs(settings)
     layers = {name: slice(s.start * layout.repeats, s.stop * layout.repeats) for name, s in spans.items()}
@@ -77,6 +83,7 @@ def compare_sides(sides: Sequence[Side], settings: Settings) -> Comparison:
                 )
             )
         findings += _comings_and_goings(attendance, base, span, name)
+        findings += attendance.cut_down(panel.size_counts[:, base].max(1), span, base, name).values()
         counts.update(_counts(contrast, noise, base, span))
         counts["failed_on_both"] += int(
             (attendance.failed[:, base].any(1) & attendance.failed[:, span].any(1)).sum()
@@ -162,6 +169,7 @@ def _comings_and_goings(attendance: Attendance, base: slice, span: slice, side: 
     """A test that fails on both sides is no change, unless it failed only sometimes and now always does."""
     was, now = (attendance.present[:, nights].any(1) for nights in (base, span))
     failed_before, failed = (attendance.failed[:, nights].sum(1) for nights in (base, span))
+    gone = attendance.expected & ~attendance.is_guest & was & ~now
     runs_before, runs = base.stop - base.start, span.stop - span.start
     always_now = (failed == runs) & (2 * failed_before <= runs_before)
     for number in np.flatnonzero((failed > 0) & ((failed_before == 0) | always_now)).tolist():
@@ -170,7 +178,7 @@ def _comings_and_goings(attendance: Attendance, base: slice, span: slice, side: 
         )
     for number in np.flatnonzero((failed_before > 0) & (failed == 0) & now).tolist():
         yield attendance.subjects[number].finding("improvement", "no longer fails", span, side)
-    for number in attendance.unexplained(np.flatnonzero(attendance.expected & was & ~now), base, span):
+    for number in attendance.unexplained(np.flatnonzero(gone), base, span):
         yield attendance.subjects[number].finding("missing", "missing", base, side)
     for number in attendance.unexplained(
         np.flatnonzero(attendance.expected & now & ~was & (failed == 0)), span, base
@@ -181,15 +189,14 @@ def _comings_and_goings(attendance: Attendance, base: slice, span: slice, side: 
 def _counts(contrasts: Contrasts, noise: Floats, base: slice, span: slice) -> dict[str, int]:
     panel, compared = contrasts.panel, contrasts.compared
     was, now = (any_along(panel.measured[:, nights]) for nights in (base, span))
-    ambiguous = was & now & ~compared & panel.unmatched[:, span].any(1)
     repeated = np.bincount(panel.curve_of, ~np.isnan(noise + contrasts.worse), len(panel.curves)) > 0
     flags: dict[str, Flags] = {
         "series": was | now,
         "compared": compared,
         "single_run": compared & ~repeated,
+        "pooled": compared & (in_several_folders(panel, base) | in_several_folders(panel, span)),
         "no_baseline": now & ~was,
-        "ambiguous": ambiguous,
-        "not_comparable": was & now & ~compared & ~ambiguous,
+        "not_comparable": was & now & ~compared,
         "no_result": was & ~now,
     }
     return {name: int(which.sum()) for name, which in flags.items()}

@@ -21,6 +21,8 @@ _DRIFT_VOTES, _DRIFT_NIGHTS = 6, 7
 _JUMPY_DRIFT_VOTES, _JUMPY_DRIFT_NIGHTS = 19, 21
 _JUMPY_SHARE = 0.12
 _BRIEF_NIGHTS = 3
+_STREAK_SUSPECT, _STREAK_CONFIRMED = 0.025, 0.0003
+_SHORTEST_STREAK, _LONGEST_STREAK = 4, 10
 _IMPROVEMENT_NIGHTS = 5
 # The lower quarter of night-to-night differences is noise even where a series jumps between two levels.
 _JUMP_QUANTILE, _JUMP_TO_SIGMA = 0.25, 2.05
@@ -66,6 +68,7 @@ class Detector:
         self._band, self._inherited_band = self._floor.copy(), np.zeros((2, size))
         self._jumpy = np.zeros(size, bool)
         self._suspect, self._confirmed = np.zeros((2, size), bool), np.zeros((2, size), bool)
+        self._streak, self._unlikely = np.zeros(size, np.int64), np.zeros((2, size), bool)
         self._since = np.zeros((2, size), np.int64)
         self._size = np.zeros((2, size))
         self._votes = np.zeros((2, size), np.uint32)
@@ -83,6 +86,7 @@ class Detector:
         if before.any():
             self._recover(away, seen)
         stepped = self._find_steps(away, seen, before)
+        stepped |= self._find_streaks(away[WORSE], seen)
         drifted = self._find_drifts(value, seen)
         self._recovered = []
         if (before != self._confirmed).any():
@@ -96,7 +100,7 @@ class Detector:
 
     def accept(self, curve: int, direction: int) -> None:
         """Makes a curve's present level its baseline, if it has moved in that direction."""
-        windows, flagged = self._windows_of(curve), self._suspect | self._confirmed
+        windows, flagged = self._windows_of(curve), self._flagged()
         moved = windows[flagged[direction, windows]]
         if not len(moved):
             return
@@ -114,13 +118,13 @@ class Detector:
             remembered[windows, : len(nights)] = kept
         self._pooled[windows] = (kept >= 0).sum(1)
         self._inherited_band[:, windows] = self._band[:, windows]
-        self._suspect[:, windows] = self._confirmed[:, windows] = False
-        self._votes[:, windows] = 0
+        self._suspect[:, windows] = self._unlikely[:, windows] = self._confirmed[:, windows] = False
+        self._votes[:, windows] = self._streak[windows] = 0
         self._fit(windows)
 
     def shifts(self, curve: int | None = None) -> list[Shift]:
         """What there is to report after the latest step: at most one for each curve and direction."""
-        flagged = self._suspect | self._confirmed
+        flagged = self._flagged()
         if curve is not None:
             flagged &= self.windows.curve == curve
         directions, windows = np.nonzero(flagged)
@@ -146,6 +150,9 @@ class Detector:
         since = int(self._since[direction, worst])
         return Shift(curve, direction, "suspect", since, _before(self._pool[worst], since), points)
 
+    def _flagged(self) -> Flags:
+        return self._suspect | self._unlikely | self._confirmed
+
     def _windows_of(self, curve: int) -> Ints:
         return np.arange(*np.searchsorted(self.windows.curve, (curve, curve + 1)))
 
@@ -162,7 +169,7 @@ class Detector:
         self._votes[back] = 0
         # A brief episode may be the series' nature, so its first night stays in the pool. A long one is not.
         for direction, window in np.argwhere(watched & ~back & (self._nights_away == _BRIEF_NIGHTS)):
-            self._pool[window, self._pool[window] == self._since[direction, window]] = -1
+            self._pool[window, self._pool[window] >= self._since[direction, window]] = -1
 
     def _find_steps(self, away: Floats, seen: Flags, was_confirmed: Flags) -> Flags:
         mean, smaller = (away + self._size) / 2, np.minimum(away, self._size)
@@ -175,6 +182,34 @@ class Detector:
         self._since[fresh] = self._night
         self._size[fresh] = away[fresh]
         self._confirm(stepped, mean)
+        return stepped
+
+    def _find_streaks(self, worse: Floats, seen: Flags) -> Flags:
+        """A few odd nights widen the band. Bad nights in a row are a step all the same, if such are rare."""
+        bad = (worse > _CLEAR_OF_FLOOR * self._floor[WORSE]) & ~self._confirmed.any(0)
+        self._streak = np.where(seen, (self._streak + 1) * bad, self._streak)
+        self._unlikely &= ~seen
+        stepped = np.zeros_like(self._confirmed)
+        windows = np.flatnonzero(bad & (self._streak > 1))
+        if not len(windows):
+            return stepped
+        length = np.minimum(self._streak[windows], _LONGEST_STREAK)
+        away = self._values[windows, : self._night + 1] - self._level[windows, None]
+        within = np.cumsum(~np.isnan(away[:, ::-1]), 1)[:, ::-1] <= length[:, None]
+        streak = np.where(within, away, np.nan)
+        since, least = np.argmax(~np.isnan(streak), 1), np.nanmin(streak, 1)
+        pool = self._pool[windows]
+        earlier = (pool >= 0) & (pool < since[:, None])
+        odd = earlier & (np.abs(np.take_along_axis(away, pool, 1)) > least[:, None] / 2)
+        # Laplace's rule of succession, once for each night of the streak.
+        nth = np.arange(_LONGEST_STREAK)
+        odds = (odd.sum(1)[:, None] + 1 + nth) / (earlier.sum(1)[:, None] + 2 + nth)
+        chance = odds.prod(1, where=nth < length[:, None])
+        sure = (chance < _STREAK_CONFIRMED) & (length >= _SHORTEST_STREAK)
+        found = sure | ((chance < _STREAK_SUSPECT) & ~self._suspect[WORSE, windows])
+        self._unlikely[WORSE, windows[found]] = stepped[WORSE, windows[sure]] = True
+        self._since[WORSE, windows[found]], self._size[WORSE, windows[found]] = since[found], least[found]
+        self._confirm(stepped, self._size)
         return stepped
 
     def _find_drifts(self, value: Floats, seen: Flags) -> Flags:
@@ -197,6 +232,7 @@ class Detector:
         if which.any():
             self._confirmed |= which
             self._suspect &= ~which
+            self._unlikely &= ~which
             self._size[which] = size[which]
             self._nights_away[which] = self._nights_calm[which] = 0
 

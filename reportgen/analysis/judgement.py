@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from reportgen.analysis.arrays import Floats
+import numpy as np
+
+from reportgen.analysis.arrays import Flags, Floats
 from reportgen.analysis.matching import Names
 from reportgen.analysis.panel import JUDGED, Panel, columns_judged
 from reportgen.analysis.wording import Contrasts, Moved
@@ -23,7 +25,6 @@ COLUMNS_NEEDED: dict[str, tuple[str, ...]] = {
 NOT_COMPARED = {
     "stale": "from files that an earlier night already had",
     "no_baseline": "with no earlier result",
-    "ambiguous": "in folders that cannot be told apart (set history.ignore)",
     "not_comparable": "with no size or metric in common",
     "no_result": "failed or missing",
 }
@@ -59,6 +60,12 @@ def worst_first(findings: Iterable[Finding], moved: Mapping[str, Moved]) -> tupl
         return _ORDER.index(finding.state if by_state else finding.kind), -importance, finding.name
 
     return tuple(sorted(findings, key=rank))
+
+
+def in_several_folders(panel: Panel, nights: slice) -> Flags:
+    """For each curve: whether one of those nights has its repeats in more than one folder."""
+    tables = dict.fromkeys(curve.followed for curve in panel.curves)
+    return np.concatenate([np.zeros(0, bool), *(table.in_several_folders(nights) for table in tables)])
 
 
 def environment_changes(old: Sequence[Row], new: Sequence[Row], names: Names) -> list[EnvironmentChange]:

@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from reportgen.model.errors import ReportgenError
 
@@ -29,9 +28,19 @@ class Names:
         patterns = [_compiled(pattern) for pattern in ignore]
         volatile = [re.compile(pattern) for pattern in (_SUFFIXES, _DATE, _JOB)]
         self.given: Callable[[str], str] = cache(lambda name: _without(patterns, name))
-        """Less what the user said to ignore. Rows of one run that agree in this are repeats."""
+        """Less what the user said to ignore."""
         self.steady: Callable[[str], str] = cache(lambda name: _without(volatile, self.given(name)))
-        """Less dates, job ids and suffixes too. These still tell apart the rows of one run."""
+        """Less dates, job ids and suffixes too."""
+
+    def stamp(self, name: str) -> str:
+        """Its dates and job ids."""
+        return " ".join(match[0] for match in re.finditer(f"{_DATE}|{_JOB}", self.given(name)))
+
+    def node_depth(self, folder: str) -> int:
+        """Which part of the steady folder is straight under a job's, or -1."""
+        job = re.match(f".*(?:{_JOB})[^/]*", self.given(folder))
+        above = self.steady(job[0]) if job else None
+        return -1 if above is None else above.count("/") + bool(above)
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
@@ -47,106 +56,7 @@ def _without(patterns: Iterable[re.Pattern[str]], name: str) -> str:
     return "/".join(filter(None, (part.strip(_SEPARATORS) for part in name.split("/"))))
 
 
-class Place(NamedTuple):
-    """Where a run keeps a key's rows."""
-
-    folder: str
-    steady: str
-    variant: Hashable = None
-    """What else tells apart, within one run, rows whose keys are taken to be the same."""
-
-
-class Track(NamedTuple):
-    number: int
-    era: int = 0
-    """Goes up when a place could continue any of several tracks. Values of different eras do not compare."""
-
-
-@dataclass
-class _Trail:
-    track: Track
-    place: Place
-    night: int
-
-
-def _shape(place: Place) -> str:
-    return re.sub(r"\d+", "#", place.steady)
-
-
-def follow_places(
-    nights: Iterable[tuple[int, Sequence[Place]]], crowded: Collection[tuple[int, str]]
-) -> list[Track]:
-    """A track for each place of each night of one key, in the order given. Later nights change none.
-
-    `crowded` has the night and steady name of each folder that shares a key with another, as builds do.
-    """
-    trails: list[_Trail] = []
-    by_place: dict[Place, _Trail] = {}
-    tracks = []
-    for night, places in nights:
-        found = {place: by_place[place] for place in places if place in by_place}
-        if len(found) < len(places):
-            _match_moved(night, places, trails, found, crowded)
-        for place in places:
-            if place not in found:
-                trails.append(found.setdefault(place, _Trail(Track(len(trails)), place, night)))
-            trail = found[place]
-            by_place.pop(trail.place, None)
-            trail.place, trail.night, by_place[place] = place, night, trail
-            tracks.append(trail.track)
-    return tracks
-
-
-def _match_moved(
-    night: int,
-    places: Sequence[Place],
-    trails: Sequence[_Trail],
-    found: dict[Place, _Trail],
-    crowded: Collection[tuple[int, str]],
-) -> None:
-    def candidates(
-        view: Callable[[Place], Hashable], among_all: bool
-    ) -> list[tuple[list[Place], list[_Trail]]]:
-        """The places and trails that look alike. A weak likeness must be unique among all, matched or not."""
-        taken = {trail.track.number for trail in found.values()}
-        new = _by(view, (place for place in places if among_all or place not in found))
-        old = _by(lambda t: view(t.place), (t for t in trails if among_all or t.track.number not in taken))
-        return [
-            (alike, old[look])
-            for look, alike in new.items()
-            if look in old and alike[0] not in found and old[look][0].track.number not in taken
-        ]
-
-    def rivals(place: Place, trail: _Trail) -> bool:
-        folders = {(night, place.steady), (night, trail.place.steady)}
-        return len(folders) == 2 and all(folder in crowded for folder in folders)
-
-    views: list[tuple[Callable[[Place], Hashable], bool]] = [
-        (lambda place: (place.steady, place.variant), False),
-        (lambda place: place.folder, False),
-        (lambda place: place.steady, False),
-        (_shape, False),
-        (lambda place: place.steady.rpartition("/")[2], True),
-        (lambda place: place.steady.partition("/")[0], True),
-        (lambda place: None, True),
-    ]
-    for view, among_all in views:
-        for new, old in candidates(view, among_all):
-            latest = max(trail.night for trail in old)
-            recent = old if among_all else [trail for trail in old if trail.night == latest]
-            if len(new) == len(recent) == 1 and not rivals(new[0], recent[0]):
-                found[new[0]] = recent[0]
-        if len(found) == len(places):
-            return
-    # Two new nodes for two old ones: the tests are all there, but which is which cannot be known.
-    for new, old in candidates(_shape, False):
-        for place, trail in zip(new, sorted(old, key=lambda trail: -trail.night), strict=False):
-            if not rivals(place, trail):
-                trail.track = trail.track._replace(era=trail.track.era + 1)
-                found[place] = trail
-
-
-def _by(view: Callable[[_T], _K], items: Iterable[_T]) -> dict[_K, list[_T]]:
+def grouped(view: Callable[[_T], _K], items: Iterable[_T]) -> dict[_K, list[_T]]:
     groups = defaultdict(list)
     for item in items:
         groups[view(item)].append(item)
@@ -168,7 +78,7 @@ def join_unknowns(keys: Sequence[Key], arrivals: Iterable[tuple[Sequence[int], S
     known = dict(enumerate(keys))
     for new, lacking in arrivals:
         pairs = _agreeing({n: keys[n] for n in new}, {first[old]: known[first[old]] for old in lacking})
-        for_new, for_old = _by(lambda pair: pair[0], pairs), _by(lambda pair: pair[1], pairs)
+        for_new, for_old = grouped(lambda pair: pair[0], pairs), grouped(lambda pair: pair[1], pairs)
         for n, old in pairs:
             if len(for_new[n]) == len(for_old[old]) == 1:
                 first[n] = old
@@ -182,8 +92,8 @@ def unknowns(key: Key) -> tuple[bool, ...]:
 
 def _agreeing(new: dict[int, Key], old: dict[int, Key]) -> list[tuple[int, int]]:
     pairs = []
-    old_by_gaps = _by(lambda n: unknowns(old[n]), old)
-    for new_gaps, new_keys in _by(lambda n: unknowns(new[n]), new).items():
+    old_by_gaps = grouped(lambda n: unknowns(old[n]), old)
+    for new_gaps, new_keys in grouped(lambda n: unknowns(new[n]), new).items():
         for old_gaps, old_keys in old_by_gaps.items():
             shared = [i for i, gaps in enumerate(zip(new_gaps, old_gaps, strict=True)) if not any(gaps)]
             index = defaultdict(list)

@@ -22,7 +22,7 @@ from reportgen.analysis.arrays import (
     occurrence,
 )
 from reportgen.analysis.matching import Names
-from reportgen.analysis.series import Followed, Series, follow
+from reportgen.analysis.series import Files, Followed, Series, follow
 from reportgen.model.schema import Column, Judging, Table
 from reportgen.model.settings import Settings
 from reportgen.model.tables import TABLES, TESTS
@@ -107,8 +107,8 @@ class Panel:
     """Curves by nights: whether it has any number, comparable or not."""
     stale: Flags
     """Curves by nights: whether all that it has comes from files that an earlier night had."""
-    unmatched: Flags
-    """Curves by nights: whether its folder might belong to another series."""
+    size_counts: Ints
+    """Curves by nights: how many of its points have a number."""
 
     def costs(self, settings: Settings) -> tuple[Ints, Floats, Floats]:
         """Each point's view, its costs by layer in that view, and its floors towards worse and better.
@@ -147,20 +147,19 @@ class Sighted(NamedTuple):
 
 
 def follow_all(
-    tables: Mapping[str, pd.DataFrame], nights: int, names: Names
+    tables: Mapping[str, pd.DataFrame], nights: int, names: Names, old: Files | None = None
 ) -> tuple[list[Sighted], Followed | None]:
-    """The judged tables that have rows, and the tests if there are any."""
+    """The judged tables that have rows, and the tests if there are any. `old` has the stale files."""
     found = []
     for name, judging in JUDGED.items():
         table, frame = TABLES[name], tables[name]
         for column, values in judging.only.items():
             frame = frame[frame[column].isin(values)]
         if len(frame):
-            found.append(Sighted(frame, follow(table, frame, nights, names, _per_sighting(table, judging))))
-    tests = tables[TESTS.name]
-    return found, follow(TESTS, tests, nights, names, ("status", "failure", "message")) if len(
-        tests
-    ) else None
+            followed = follow(table, frame, nights, names, old, _per_sighting(table, judging))
+            found.append(Sighted(frame, followed))
+    tests, outcome = tables[TESTS.name], ("status", "failure", "message")
+    return found, follow(TESTS, tests, nights, names, old, outcome) if len(tests) else None
 
 
 class Layout(NamedTuple):
@@ -171,12 +170,11 @@ class Layout(NamedTuple):
     """Layers for each night. Repeats beyond them are folded in by their median."""
 
 
-def panel_of(tables: list[Sighted], stale: list[Flags], layout: Layout, settings: Settings) -> Panel:
-    """`stale` flags each table's sightings."""
+def panel_of(tables: list[Sighted], layout: Layout, settings: Settings) -> Panel:
     parts: list[Panel] = []
-    for sighted, is_stale in zip(tables, stale, strict=True):
+    for sighted in tables:
         offsets = sum(len(part.curves) for part in parts), sum(len(part.curve_of) for part in parts)
-        parts.append(_table_panel(sighted, is_stale, layout, settings, *offsets))
+        parts.append(_table_panel(sighted, layout, settings, *offsets))
     no_flags = np.zeros((0, layout.nights), bool)
     return Panel(
         [curve for part in parts for curve in part.curves],
@@ -188,22 +186,22 @@ def panel_of(tables: list[Sighted], stale: list[Flags], layout: Layout, settings
         np.hstack([np.zeros((_VIEWS, 0)), *(part.signs for part in parts)]),
         np.vstack([no_flags, *(part.measured for part in parts)]),
         np.vstack([no_flags, *(part.stale for part in parts)]),
-        np.vstack([no_flags, *(part.unmatched for part in parts)]),
+        np.vstack([no_flags, *(part.size_counts for part in parts)]),
     )
 
 
 def _table_panel(
-    sighted: Sighted, stale: Flags, layout: Layout, settings: Settings, first_curve: int, first_point: int
+    sighted: Sighted, layout: Layout, settings: Settings, first_curve: int, first_point: int
 ) -> Panel:
     frame, followed = sighted
-    table, judging = followed.table, JUDGED[followed.table.name]
+    table, judging, stale = followed.table, JUDGED[followed.table.name], followed.stale
     sighting = np.repeat(np.arange(len(followed.lengths)), followed.lengths)
     # Names that never recur would otherwise fill the panel with points that have nothing to compare.
     recurs = ((followed.sighting >= 0).sum(1) > 1)[followed.series_of]
     point, series_of_point, sizes = _points(
         frame, judging, followed.series_of[sighting], recurs[sighting], settings
     )
-    cell = point * layout.nights + followed.night[sighting]
+    cell = by_night = point * layout.nights + followed.night[sighting]
     if layout.repeats > 1:
         repeat = occurrence(cell) % (1 if judging.adds_up_by else layout.repeats)
         cell = cell * layout.repeats + repeat
@@ -211,7 +209,6 @@ def _table_panel(
     counts = np.nan_to_num(numbers(frame[judging.adds_up_by]), nan=1.0) if judging.adds_up_by else None
 
     reference = _reference_sightings(followed, layout.reference)[followed.series_of]
-    matched = followed.era == followed.era[reference]
     values = np.full((_VIEWS, *shape), np.nan)
     steps, signs = np.zeros((2, _VIEWS, shape[0]))
     has_number = np.zeros(len(frame), bool)
@@ -222,9 +219,7 @@ def _table_panel(
         value = np.where(value == 0, step / 2, value)
         has_number |= value > 0
         basis = followed.columns[column.basis].codes if column.basis else np.zeros_like(reference)
-        rows = np.flatnonzero(
-            (value > 0) & (recurs & matched & ~stale & (basis == basis[reference]))[sighting]
-        )
+        rows = np.flatnonzero((value > 0) & (recurs & ~stale & (basis == basis[reference]))[sighting])
         fill(values[view].reshape(-1), cell[rows], value[rows], None if counts is None else counts[rows])
         np.maximum.at(steps[view], point[rows], step[rows])
         signs[view] = Metric(column, "", 1).sign
@@ -243,8 +238,10 @@ def _table_panel(
         for n, share in enumerate(shares)
     ]
     only_stale = followed.grid(measured & stale) & ~followed.grid(measured & ~stale)
-    flags = followed.grid(measured), only_stale, followed.grid(~matched)
-    return Panel(curves, series_of_point + first_curve, values, steps, signs, *flags)
+    filled = np.zeros((shape[0], layout.nights), bool)
+    filled.reshape(-1)[by_night[has_number]] = True
+    attended = followed.grid(measured), only_stale, np.add.reduceat(filled, bounds[:-1], dtype=np.int64)
+    return Panel(curves, series_of_point + first_curve, values, steps, signs, *attended)
 
 
 def _reference_sightings(followed: Followed, nights: slice) -> Ints:
@@ -287,5 +284,8 @@ def _shares(sighted: Sighted, judging: Judging, sighting: Ints, reference: Ints)
         [followed.night, *(followed.columns[c].codes for c in ("folder", *judging.weight_within))]
     )[0]
     share = spent / np.maximum(np.bincount(group, spent), 1e-300)[group]
-    shares = np.bincount(followed.series_of, share * (followed.night == followed.night[reference]))
-    return [share or None for share in shares.tolist()]
+    then = np.flatnonzero(followed.night == followed.night[reference])
+    series = followed.series_of[then]
+    # A series whose repeats are on several nodes has a share on each.
+    groups = np.bincount(series[numbered([series, group[then]])[1]])
+    return [share or None for share in (np.bincount(series, share[then]) / groups).tolist()]

@@ -1,8 +1,9 @@
 """A series is a key and a folder, followed from run to run. Here `night` is any run's position."""
 
 import hashlib
+import posixpath
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from reportgen.analysis.arrays import Flags, Ints, coded, last_true, numbered
-from reportgen.analysis.matching import Key, Names, Place, follow_places, join_unknowns, unknowns
+from reportgen.analysis.matching import Key, Names, join_unknowns, unknowns
+from reportgen.analysis.places import Place, Visit, homes
 from reportgen.model.names import sweep_name
 from reportgen.model.schema import Row, Table
 
@@ -37,6 +39,22 @@ class Coded(NamedTuple):
     def at(self, position: int) -> Any:
         return self.values[self.codes[position]]
 
+    def among(self, values: Sequence[Any]) -> Flags:
+        return np.array([value in values for value in self.values])[self.codes]
+
+
+class Files(NamedTuple):
+    """Some files of some nights."""
+
+    night: Ints
+    source: Coded
+
+    def among(self, others: "Files") -> Flags:
+        own = {source: code for code, source in enumerate(self.source.values)}
+        codes = np.array([own.get(source, -1) for source in others.source.values])[others.source.codes]
+        theirs = (others.night * len(own) + codes)[codes >= 0]
+        return np.isin(self.night * len(own) + self.source.codes, theirs)
+
 
 @dataclass(frozen=True, eq=False)
 class Followed:
@@ -48,23 +66,33 @@ class Followed:
     """For each sighting, as are the next four."""
     night: Ints
     series_of: Ints
-    era: Ints
+    stale: Flags
     columns: Mapping[str, Coded]
     sighting: Ints
     """Series by nights: the last sighting, or -1."""
+    is_guest: Flags
+    """For each series: whether it only ever joined an older one of its key for a night, as a rerun does."""
+
+    @property
+    def files(self) -> Files:
+        return Files(self.night, self.columns["source"])
 
     def latest(self, series: int, nights: slice = slice(None)) -> int:
         """The series' last sighting on those nights, or -1."""
         seen = self.sighting[series, nights]
         return int(seen[last_true(seen >= 0)])
 
+    def sightings(self, series: int, night: int) -> list[int]:
+        start, stop = np.searchsorted(self.night, (night, night + 1))
+        found: list[int] = (start + np.flatnonzero(self.series_of[start:stop] == series)).tolist()
+        return found
+
     def cell(self, column: str, sighting: int) -> Any:
         return self.columns[column].at(sighting)
 
     def having(self, column: str, *values: Any) -> Flags:
         """Which sightings have one of these values."""
-        codes, known = self.columns[column]
-        return np.array([value in values for value in known])[codes]
+        return self.columns[column].among(values)
 
     def find(self, cells: Row) -> Ints:
         """The sightings that have exactly these values."""
@@ -74,11 +102,13 @@ class Followed:
             found = found[codes[found] == values.index(value)] if value in values else found[:0]
         return found
 
-    def files_of(self, night: Ints, sources: Coded) -> Ints:
-        """Numbers the files of any table by night and source. A source that this table lacks is -1."""
-        own = {source: code for code, source in enumerate(self.columns["source"].values)}
-        codes = np.array([own.get(source, -1) for source in sources.values])[sources.codes]
-        return np.where(codes < 0, -1, night * len(own) + codes)
+    def in_several_folders(self, nights: slice) -> Flags:
+        """For each series: whether one of those nights has its repeats in more than one folder."""
+        rows = np.flatnonzero(np.isin(self.night, np.arange(self.sighting.shape[1])[nights]) & ~self.stale)
+        folders = self.columns["folder"].codes
+        rows = rows[numbered([self.series_of[rows], self.night[rows], folders[rows]])[1]]
+        cell, firsts = numbered([self.series_of[rows], self.night[rows]])
+        return np.isin(np.arange(len(self.series)), self.series_of[rows[firsts[np.bincount(cell) > 1]]])
 
     def grid(self, sightings: Flags) -> Flags:
         """Series by nights: whether any of these sightings is there."""
@@ -88,9 +118,12 @@ class Followed:
 
 
 def follow(
-    table: Table, frame: pd.DataFrame, nights: int, names: Names, also: Sequence[str] = ()
+    table: Table, frame: pd.DataFrame, nights: int, names: Names, old: Files | None, also: Sequence[str]
 ) -> Followed:
-    """`frame` has a `night` column and at least one row. `also` names more columns to keep per sighting."""
+    """`frame` has at least one row, in order of its column `night`.
+
+    `old` has the files whose content an earlier night had. `also` names more columns to keep per sighting.
+    """
     night = frame["night"].to_numpy(np.int64)
     stretches = {name: _stretches(frame[name]) for name in (*table.key, "folder", "source", *also)}
     begins = np.diff(night, prepend=-1) != 0
@@ -102,9 +135,14 @@ def follow(
         for name, (own_starts, (codes, values)) in stretches.items()
     }
     night = night[starts]
+    stale = Files(night, columns["source"]).among(old) if old else np.zeros(len(night), bool)
+    for name, values in table.judging.measured.items() if table.judging else ():
+        stale &= columns[name].among(values)
 
-    key_of, keys, place_of, places = _keys_and_places(table, columns, night, names)
-    track, era = _tracks(night, key_of, place_of, places)
+    spots = _spots(table, columns, names)
+    key_of, keys, variant = _keys(table, {**columns, **spots.steady_label}, night)
+    place_of, places, left_behind = _places(spots, variant, night, stale, names)
+    track = _tracks(night, key_of, place_of, left_behind, places)
     series_of, firsts = numbered([key_of, track])
     sighting = np.full((len(firsts), nights), -1)
     sighting[series_of, night] = np.arange(len(starts))
@@ -114,11 +152,13 @@ def follow(
     series = []
     for row, name, first in zip(rows, _distinct_names(table, rows), firsts, strict=True):
         known = [cell for cell in zip(table.key, keys[key_of[first]], strict=True) if cell[1] is not None]
-        place = (places[place_of[first]].steady, int(track[first])) if track[first] else None
+        place = tuple(places[place_of[first]]) if track[first] else None
         series.append(Series(table, row, row.pop("folder"), name, repr((table.name, known, place))))
-    return Followed(
-        table, series, np.diff(starts, append=len(frame)), night, series_of, era, columns, sighting
-    )
+    present = sighting >= 0
+    follows = night[firsts] > _first_nights(key_of, night)[firsts]
+    is_guest = follows & ~(present[:, 1:] & present[:, :-1]).any(1)
+    lengths = np.diff(starts, append=len(frame))
+    return Followed(table, series, lengths, night, series_of, stale, columns, sighting, is_guest)
 
 
 def _stretches(column: "pd.Series[Any]") -> tuple[Ints, Coded]:
@@ -128,45 +168,75 @@ def _stretches(column: "pd.Series[Any]") -> tuple[Ints, Coded]:
     return starts, Coded(codes[starts], values)
 
 
-def _keys_and_places(
-    table: Table, columns: Mapping[str, Coded], night: Ints, names: Names
-) -> tuple[Ints, list[Key], Ints, list[Place]]:
-    """Each sighting's key, less what changes from run to run, and its place, which keeps that."""
-    loose = table.judging.named_after_file if table.judging else "label"
-    folders = columns["folder"]
-    labels = columns[loose] if loose else Coded(np.zeros_like(night), [None])
-    spot_of, spots = numbered([folders.codes, labels.codes])
-    steady = [_steady_label(labels.at(spot), folders.at(spot), names) for spot in spots]
-    steady_codes, steady_values = coded(pd.Series(steady, dtype=object))
-    key_columns = [
-        Coded(steady_codes[spot_of], steady_values) if name == loose else columns[name] for name in table.key
-    ]
-    key_of, firsts = numbered([column.codes for column in key_columns])
-    keys = [tuple([column.at(first) for column in key_columns]) for first in firsts]
+def _first_nights(codes: Ints, night: Ints) -> Ints:
+    """For each sighting, the first night that had its code."""
+    code_of, firsts = numbered([codes])
+    return night[firsts][code_of]
 
-    gaps = [unknowns(key) for key in keys]
-    if len(set(gaps)) > 1:
-        stands_for = np.array(join_unknowns(keys, _arrivals(night, key_of)))
-    else:
-        stands_for = np.arange(len(keys))
-    # Keys that were joined are still told apart, by their gaps, should one run hold both.
-    gap_codes = coded(pd.Series(gaps, dtype=object))[0] * (stands_for != np.arange(len(keys)))
-    variant_of, variants = numbered([spot_of, gap_codes[key_of]])
+
+class _Spots(NamedTuple):
+    """Each sighting's folder and label, in parts."""
+
+    folder: Coded
+    file: Coded
+    """What the label takes from the file's name."""
+    stamp: Coded
+    """The dates and job ids in both."""
+    steady_label: dict[str, Coded]
+    """The rest of the label, under its column's name."""
+
+
+def _spots(table: Table, columns: Mapping[str, Coded], names: Names) -> _Spots:
+    loose = table.judging.named_after_file if table.judging else "label"
+    folders, sources = columns["folder"], columns["source"]
+    labels = columns[loose] if loose else Coded(np.zeros_like(folders.codes), [None])
+    spot_of, spots = numbered([folders.codes, labels.codes])
+    files, stamps, rests = [], [], []
+    for spot in spots:
+        folder, label = folders.at(spot) or "", labels.at(spot) or ""
+        # A workload that is named after its folder is followed as the folder is.
+        label = "" if f"/{label}/" in f"/{folder}/" else label
+        file, _, rest = label.partition(", ")
+        if file not in posixpath.basename(sources.at(spot) or ""):
+            file, rest = "", label
+        files.append(names.steady(file))
+        stamps.append(names.stamp(f"{folder}/{label}") or None)
+        rests.append(names.steady(rest) or None)
+
+    def by_sighting(cells: Sequence[str | None]) -> Coded:
+        codes, values = coded(pd.Series(cells, dtype=object))
+        return Coded(codes[spot_of], values)
+
+    return _Spots(
+        folders, by_sighting(files), by_sighting(stamps), {loose: by_sighting(rests)} if loose else {}
+    )
+
+
+def _keys(table: Table, columns: Mapping[str, Coded], night: Ints) -> tuple[Ints, list[Key], Ints]:
+    """Each sighting's key; the keys; and what tells keys that were joined apart, should one run hold both."""
+    key_of, firsts = numbered([columns[name].codes for name in table.key])
+    keys = [tuple([columns[name].at(first) for name in table.key]) for first in firsts]
+    gaps, own = [unknowns(key) for key in keys], np.arange(len(keys))
+    stands_for = np.array(join_unknowns(keys, _arrivals(night, key_of))) if len(set(gaps)) > 1 else own
+    variant = coded(pd.Series(gaps, dtype=object))[0] * (stands_for != own)
+    return stands_for[key_of], keys, variant[key_of]
+
+
+def _places(
+    spots: _Spots, variant: Ints, night: Ints, stale: Flags, names: Names
+) -> tuple[Ints, list[Place], Flags]:
+    """Each sighting's place; the places; and which sightings an earlier night's job left behind."""
+    stamp = spots.stamp.codes
+    again = (stamp > 0) & (night > _first_nights(stamp, night))
+    recurring = Coded(stamp * np.isin(stamp, stamp[again & ~stale]), spots.stamp.values)
+    spot_of, firsts = numbered([spots.folder.codes, spots.file.codes, recurring.codes, variant])
     numbers: dict[Place, int] = {}
     place_numbers = []
-    for first in variants:
-        folder, label = folders.at(first) or ".", labels.at(first) or ""
-        dated = names.given(label) if names.given(label) != (steady[spot_of[first]] or "") else ""
-        place = Place(names.given(folder), names.steady(folder), (dated, int(gap_codes[key_of[first]])))
+    for at in firsts:
+        folder, file, name = spots.folder.at(at) or ".", spots.file.at(at), recurring.at(at) or ""
+        place = Place(names.steady(folder), file, name, int(variant[at]), names.node_depth(folder))
         place_numbers.append(numbers.setdefault(place, len(numbers)))
-    return stands_for[key_of], keys, np.array(place_numbers)[variant_of], list(numbers)
-
-
-def _steady_label(label: str | None, folder: str | None, names: Names) -> str | None:
-    """A workload that is named after its folder is followed as the folder is."""
-    if not label or f"/{label}/" in f"/{folder}/":
-        return None
-    return names.steady(label) or None
+    return np.array(place_numbers)[spot_of], list(numbers), again & stale
 
 
 def _arrivals(night: Ints, key_of: Ints) -> list[tuple[list[int], list[int]]]:
@@ -182,27 +252,43 @@ def _arrivals(night: Ints, key_of: Ints) -> list[tuple[list[int], list[int]]]:
     ]
 
 
-def _tracks(night: Ints, key_of: Ints, place_of: Ints, places: Sequence[Place]) -> tuple[Ints, Ints]:
-    """Keys that were in the same places on the same nights are followed once, together."""
-    visit_of, visits = numbered([key_of, night, place_of])
-    key, when, where = key_of[visits], night[visits], place_of[visits]
-    together = numbered([key, when])[0]
+def _tracks(night: Ints, key_of: Ints, place_of: Ints, left_behind: Flags, places: Sequence[Place]) -> Ints:
+    """Numbers each key's series. Keys that were in the same places on the same nights are followed once."""
+    stop_of, stops = numbered([key_of, night, place_of, left_behind.astype(np.int64)])
+    key, route = key_of[stops], np.column_stack([night, place_of, left_behind])[stops]
+    together = numbered([key, route[:, 0]])[0]
     shared = np.bincount(together)[together] > 1
-    pairs = np.flatnonzero(shared)[numbered([when[shared], where[shared]])[1]]
-    crowded = {(int(when[visit]), places[where[visit]].steady) for visit in pairs}
-    tracks = np.zeros((len(visits), 2), np.int64)
-    order = np.lexsort((where, when, key))
-    followed: dict[bytes, Ints] = {}
+    crowds = route[shared][numbered([route[shared, 0], route[shared, 1]])[1]].tolist()
+    crowded = {(when, places[where].folder) for when, where, _ in crowds}
+    tracks, order = np.zeros(len(stops), np.int64), np.lexsort((route[:, 1], route[:, 0], key))
+    followed: dict[bytes, list[int]] = {}
     bounds = np.flatnonzero(np.diff(key[order], prepend=-1, append=-1))
     for start, stop in pairwise(bounds if crowded else ()):
         own = order[start:stop]
-        route = np.column_stack([when[own], where[own]])
-        if (signature := route.tobytes()) not in followed:
-            by_night = groupby(route.tolist(), lambda visit: visit[0])
-            nights = ((n, [places[place] for _, place in group]) for n, group in by_night)
-            followed[signature] = np.array(follow_places(nights, crowded))
+        if (signature := route[own].tobytes()) not in followed:
+            followed[signature] = _along(route[own].tolist(), places, crowded)
         tracks[own] = followed[signature]
-    return tracks[visit_of, 0], tracks[visit_of, 1]
+    return tracks[stop_of]
+
+
+def _along(route: list[list[int]], places: Sequence[Place], crowded: set[tuple[int, str]]) -> list[int]:
+    """One key's tracks. `crowded` has the night and folder wherever any key is in two places."""
+    nights = {when: list(stops) for when, stops in groupby(route, lambda stop: stop[0])}
+    visited = {places[where] for _, where, _ in route}
+    home: Mapping[Place, Hashable]
+    if len(nights) < len(route):
+        home = homes(
+            [
+                Visit([places[p] for _, p, _ in stops], [places[p] for _, p, old in stops if not old])
+                for stops in nights.values()
+            ]
+        )
+    else:
+        # A key that is in one place at a time is one series, unless it crosses between other keys' builds.
+        crosses = all((when, place.folder) in crowded for when in nights for place in visited)
+        home = {place: crosses and place.folder for place in visited}
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(home[places[where]], len(numbers)) for _, where, _ in route]
 
 
 def _distinct_names(table: Table, rows: Sequence[Row]) -> list[str]:

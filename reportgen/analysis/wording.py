@@ -91,6 +91,8 @@ class Moved(NamedTuple):
     view: int
     typical: int
     importance: float
+    worst: float
+    """The logarithm of the largest change at any one point."""
 
 
 class Worded(NamedTuple):
@@ -134,7 +136,8 @@ def word(contrast: Contrast, direction: int, flagged: Ints, side: str | None = N
     )
     weight = count / np.isfinite(moved).sum() if curve.share is None else curve.share
     importance = float(np.median(moved[main]) * weight)
-    return Worded(finding, Moved(contrast.number, main, view, typical, importance), count == 1)
+    worst = float(np.nanmax(moved[flagged]))
+    return Worded(finding, Moved(contrast.number, main, view, typical, importance, worst), count == 1)
 
 
 def without_lone_opposite(found: Sequence[Worded], keep_regression: bool = False) -> list[Worded]:

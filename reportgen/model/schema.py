@@ -47,8 +47,10 @@ class Judging:
     """Rows with one key are repeats, unless this names the count by which they add up."""
     only: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Judge only the rows that have one of these values in each of these columns."""
+    measured: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Rows without these key values are predictions. They recur exactly, so they are never stale."""
     named_after_file: str | None = None
-    """The key column that comes from a file's name, and so may hold a date or a job id."""
+    """The key column that comes from a file's name, and so may change from run to run."""
     logged_units: Mapping[str, str] = field(default_factory=dict)
     """For a metric in GB/s, the column that names the unit in which it was logged."""
 

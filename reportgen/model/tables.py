@@ -80,6 +80,7 @@ GEMMS = declare(
         real("flops", "FLOPs per call", number_format="0.00E+00"),
         real("bytes", "Bytes per call", number_format="0.00E+00"),
         text("precision", "Precision"),
+        whole("tuner_calls", "Calls as the tuner counted, if other"),
         text("tuned_layout", "Tuned layout"),
         text("device", "Device"),
         text("device_id", "Catalogue id"),
@@ -233,7 +234,11 @@ CPU_MODELS = declare(
         ),
         text("note", "Note"),
     ),
-    Judging(("gflops", "cycles_per_cacheline", "iterations_per_s"), names.cpu_model_name),
+    Judging(
+        ("gflops", "cycles_per_cacheline", "iterations_per_s"),
+        names.cpu_model_name,
+        measured={"model": ("Benchmark",)},
+    ),
 )
 
 TESTS = declare(

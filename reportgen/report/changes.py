@@ -19,6 +19,13 @@ SHEET = "Changes"
 _NAMES_QUOTED = 3
 _MESSAGE_CHARS = 100
 _LINES_ALIKE = 3
+_ADVICE = {
+    "stale": "Check that the benchmarks ran, and that they write their logs here.",
+    "not_comparable": "Run both with the same sizes and the same version of the benchmark.",
+    "no_baseline": "Tests are matched by op, configuration and device, so check that these agree;"
+    " if only folder or file names differ, put the part that changes in history.ignore.",
+}
+"""What to do where nothing could be compared, by the first of these counts that there is."""
 
 
 class Standing(NamedTuple):
@@ -103,6 +110,10 @@ def coverage(result: Judgement) -> str:
     left = [f"{counts[key]:,} {meaning}" for key, meaning in NOT_COMPARED.items() if counts.get(key)]
     words = f"Compared {counts['compared']:,} of {counts['series']:,} series"
     words += f"; not compared: {', '.join(left)}." if left else "."
+    if pooled := counts.get("pooled"):
+        words += f" For {pooled:,} of them, several folders (such as nodes or jobs) count as repeats."
+    if not counts["compared"]:
+        words += next((f" {advice}" for key, advice in _ADVICE.items() if counts.get(key)), "")
     if single := counts.get("single_run"):
         which = "This" if single == counts["compared"] else f"For {single:,} of them this"
         words += f" {which} rests on one run a side, with no repeats to show the noise."
@@ -176,7 +187,10 @@ def _together(line: Sequence[Finding], where: str) -> str:
     if not first.metric:
         ways = {finding.text.rpartition(": ")[2].replace("fails", "fail") for finding in line}
         way = ways.pop() if len(ways) == 1 else "failed" if first.kind == "failed" else "changed"
-        what = "new tests" if way == "new" else f"tests {way}"
+        way = (
+            "missing" if way == "changed" and first.kind == "missing" and first.state != "recovered" else way
+        )
+        what = "new tests" if way == "new" else f"tests {'with ' * way.startswith('no new')}{way}"
         return f"{count} {what}{where}: {_some([finding.name for finding in line], '; ')}"
     if len({finding.metric for finding in line}) > 1:
         way = "worse" if first.kind == "regression" else "better"

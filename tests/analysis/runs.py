@@ -43,15 +43,21 @@ def sweep(op="put", slower=1.0, folder=".", sizes=SIZES, digest=None, basis="loo
     return rows + attempt(op, "passed", folder, digest, **key)
 
 
-def attempt(op="put", status="failed", folder=".", digest=None, **key):
+def attempt(op="put", status="failed", folder=".", digest=None, failure="crashed", **key):
     origin = _origin(op, folder, key)
-    why = {"failure": "crashed", "message": "Signal: Aborted"} if status in ("failed", "superseded") else {}
+    why = {"failure": failure, "message": "Signal: Aborted"} if status in ("failed", "superseded") else {}
     return [("tests", origin | {"status": status} | why), ("files", origin | {"digest": digest})]
 
 
 def gemm(m, time_us, calls=1, workload="llama", folder="."):
     key = {"workload": workload, "m": m, "n": 64, "k": 64}
     return [("gemms", key | {"time_us": time_us, "calls": calls, "folder": folder, "source": "tuned.csv"})]
+
+
+def cpu_model(cycles, model="ECM"):
+    origin = {"folder": ".", "source": f"{model}.txt"}
+    row = {"kernel": "triad", "machine": "snb", "model": model, "cycles_per_cacheline": cycles}
+    return [("cpu_models", row | origin), ("files", origin | {"digest": f"{model} {cycles}"})]
 
 
 def fact(key, value, folder="."):
@@ -93,13 +99,18 @@ class Lab:
     def night(self, *parts):
         return self.quiet(1, *parts).judge()
 
+    def rerun(self, *parts):
+        """Another run of the last night's date."""
+        self.runs[-1] = run(*parts)
+        return self.judge()
+
     def judge(self):
         tables = {}
         for name, columns in COLUMNS_NEEDED.items():
             frames = [one.tables[name][list(columns)] for one in self.runs]
             night = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
             tables[name] = pd.concat(frames, ignore_index=True).assign(night=night)
-        nights = [Night(str(n), day(n)) for n in range(len(self.runs))]
+        nights = [Night(str(id(one)), day(n)) for n, one in enumerate(self.runs)]
         return judge(Past(nights, tables, self.acceptances), self.settings)
 
     def accept(self, reason="expected"):

@@ -121,6 +121,15 @@ def test_tests_that_failed_vanished_or_arrived():
     assert result.counts["failed_on_both"] == 1
 
 
+def test_a_sweep_that_lost_most_of_its_sizes_is_a_finding():
+    result = compared(run(sweep()), run(sweep(sizes=SIZES[:3])))
+    assert ([f.text for f in result.findings], result.trips) == (
+        ["put, 2 ranks: missing 9 of its 12 sizes"],
+        True,
+    )
+    assert not compared(run(sweep()), run(sweep(sizes=SIZES[:10]))).findings
+
+
 def test_a_crash_accounts_for_all_the_curves_of_its_test():
     old = run(sweep(dtype="int"), sweep(dtype="float"))
     assert kinds(compared(old, run(attempt()))) == [("put", "failed")]

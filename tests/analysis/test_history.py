@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.detection import corpus_rates, seeded_rates
 from reportgen.report.changes import verdict_of
-from tests.analysis.runs import SIZES, Lab, attempt, day, fact, gemm, states, sweep
+from tests.analysis.runs import SIZES, Lab, attempt, cpu_model, day, fact, gemm, states, sweep
 
 
 def headline(result):
@@ -61,11 +61,44 @@ def test_accepting_makes_the_new_level_the_baseline():
 
 
 def test_an_acceptance_outlives_a_pattern_that_changes_the_id():
-    lab = Lab().quiet(3, sweep(label="a-x1")).quiet(2, sweep(slower=2, label="a-x1"))
+    lab = Lab().quiet(3, gemm(1, 5, workload="a-x1")).quiet(2, gemm(1, 9, workload="a-x1"))
     lab.accept()
     lab.settings = Lab(ignore=(r"x\d",)).settings
     (finding,) = lab.judge().findings
     assert (finding.state, finding.id == lab.acceptances[0].finding) == ("accepted", False)
+
+
+@pytest.mark.parametrize(
+    ("slower", "is_open"),
+    [(1.11, False), (3, True), (dict.fromkeys(SIZES, 1.1) | dict.fromkeys(SIZES[-4:], 1.3), True)],
+)
+def test_an_acceptance_covers_a_later_run_of_its_date_only_at_the_level_seen(slower, is_open):
+    lab = Lab().quiet(5, sweep()).quiet(2, sweep(slower=1.1))
+    lab.accept()
+    assert [f.is_open for f in lab.rerun(sweep(slower=slower)).findings] == [is_open]
+    assert lab.quiet(3, sweep(slower=slower)).judge().trips == is_open
+
+
+@pytest.mark.parametrize(("odd", "step", "quiet"), [(2, 1.6, 5), (2, 1.6, 43), (1.136, 1.1, 9)])
+def test_two_odd_nights_do_not_hide_a_lasting_step(odd, step, quiet):
+    lab = Lab().quiet(8, sweep()).quiet(1, sweep(slower=odd)).quiet(7, sweep()).quiet(1, sweep(slower=odd))
+    lab.quiet(quiet, sweep())
+    assert states(lab.quiet(2, sweep(slower=step)).judge()) == [("put", "regression", "suspect")]
+    for nights in (3, 30):
+        (finding,) = lab.quiet(nights, sweep(slower=step)).judge().findings
+        assert (finding.state, finding.since, "drift" in finding.text) == (
+            "confirmed",
+            str(day(17 + quiet)),
+            False,
+        )
+        assert finding.change == pytest.approx(1 / step - 1, abs=0.005)
+    assert states(lab.night(sweep())) == [("put", "regression", "recovered")]
+
+
+def test_the_environment_is_compared_with_its_last_known_value():
+    lab = Lab().quiet(3, sweep(), fact("rocm", "6.4"), fact("os", "a")).quiet(2, sweep(), fact("os", "b"))
+    result = lab.night(sweep(slower=2), fact("rocm", "7.0"), fact("os", "b"))
+    assert result.findings[0].environment == "ROCm 6.4 to 7.0"
 
 
 def test_an_improvement_becomes_the_baseline_by_itself():
@@ -113,6 +146,73 @@ def test_a_failure_is_news_until_accepted_and_again_after_it_has_passed():
     assert (states(known), known.trips) == ([("put", "failed", "accepted")], False)
     assert states(lab.night(sweep(), sweep("get"))) == [("put", "failed", "recovered")]
     assert states(lab.night(*crash)) == [("put", "failed", "confirmed")]
+
+
+def test_another_kind_of_failure_is_news():
+    lab = Lab().quiet(2, sweep()).quiet(2, attempt(failure="cut short"))
+    lab.accept()
+    (finding,) = lab.night(attempt(failure="wrong data"), attempt(failure="cut short")).findings
+    assert (finding.failure, finding.state, finding.since) == ("wrong data", "confirmed", str(day(4)))
+    assert states(lab.night(attempt(failure="cut short"))) == [("put", "failed", "accepted")]
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_a_test_that_crashes_on_new_nodes_is_not_also_missing(nodes):
+    def night(n, test):
+        folders = [f"job-{n}/node{2 * n + i}" for i in range(nodes)]
+        return lab.night(sweep("get"), *(test(folder=folder, label=f"bw_{n}") for folder in folders))
+
+    lab = Lab()
+    for n in range(6):
+        result = night(n, attempt if n > 2 else sweep)
+    assert states(result) == [("put", "failed", "confirmed")]
+    lab.accept()
+    assert states(night(6, attempt)) == [("put", "failed", "accepted")]
+    assert states(night(7, sweep)) == [("put", "failed", "recovered")]
+
+
+def test_a_log_that_is_no_longer_rewritten_is_missing_on_its_third_night():
+    others = sweep("get"), sweep("amo"), attempt("init", "passed", digest="no numbers")
+    lab, old = Lab().quiet(2, sweep(), *others), sweep(digest="same")
+    assert not lab.quiet(3, old, *others).judge().findings
+    result = lab.night(old, *others)
+    assert ([f.text for f in result.findings], headline(result), result.trips) == (
+        [f"put, 2 ranks: no new results since {day(2)}"],
+        "1 missing test",
+        True,
+    )
+    assert states(lab.night(sweep(), *others)) == [("put", "missing", "recovered")]
+    lab.quiet(3, old, *others).accept()
+    retired = lab.quiet(2, old, *others).judge()
+    assert (retired.findings, retired.counts["series"]) == ((), 2)
+
+
+def test_predictions_recur_exactly_and_are_not_stale():
+    lab = Lab().quiet(5, cpu_model(40))
+    assert headline(lab.judge()) == "no regressions"
+    assert states(lab.quiet(2, cpu_model(60)).judge()) == [("triad (ECM", "regression", "confirmed")]
+    assert states(lab.night(cpu_model(40))) == [("triad (ECM", "regression", "recovered")]
+    assert Lab().quiet(2, cpu_model(40, "Benchmark")).judge().counts["stale"] == 1
+
+
+def test_a_sweep_that_loses_most_of_its_sizes_is_missing_them():
+    lab, short = Lab().quiet(3, sweep()), sweep(sizes=SIZES[:2])
+    (finding,) = lab.quiet(4, short).judge().findings
+    assert (finding.text, finding.since, finding.is_open) == (
+        "put, 2 ranks: missing 10 of its 12 sizes",
+        str(day(3)),
+        True,
+    )
+    assert states(lab.night(sweep())) == [("put", "missing", "recovered")]
+    lab.quiet(1, short).accept()
+    assert states(lab.night(short)) == [("put", "missing", "accepted")]
+    assert not lab.night(short).findings
+
+
+def test_lost_sizes_are_no_news_after_one_wide_sweep_or_beside_a_failure():
+    short = sweep(sizes=SIZES[:4])
+    assert not Lab().quiet(3, short).quiet(1, sweep()).night(short).findings
+    assert states(Lab().quiet(3, sweep()).night(short, attempt())) == [("put", "failed", "confirmed")]
 
 
 def test_a_tool_that_records_only_failures_recovers_by_saying_nothing():

@@ -66,15 +66,119 @@ def test_a_test_does_not_cross_between_builds():
     assert kinds(result) == [("put", "missing"), ("put", "new")]
 
 
-def test_folders_that_cannot_be_told_apart_are_not_compared_until_a_pattern_says_so():
+@pytest.mark.parametrize(
+    "folders", ["node1 node2 node3 node4", "vega lyra orion draco", "job-1/a job-1/b job-2/a job-3/c"]
+)
+def test_folders_that_come_and_go_are_compared_as_repeats(folders):
+    a, b, c, d = folders.split()
+    result = compared(run(sweep(folder=a), sweep(folder=b)), run(sweep("put", 2, c), sweep("put", 2, d)))
+    assert {f.kind for f in result.findings} == {"regression"}
+    assert result.counts["compared"] == result.counts["series"]
+    assert ("count as repeats" in verdict_of(result).sentence) == ("job" not in folders)
+
+
+def test_a_pattern_makes_fixed_nodes_repeats():
+    both = run(sweep(folder="node1"), sweep(folder="node2"))
+    assert compared(both, both).counts["series"] == 2
+    assert compared(both, both, ignore=(r"node\d+",)).counts["series"] == 1
+
+
+def on_nodes(night, nodes, slower=1):
+    return [sweep(slower=slower, folder=f"job-{night}/{node}") for node in nodes.split()]
+
+
+@pytest.mark.parametrize(
+    "nights",
+    [
+        "n1 n2, n3 n4, n5 n6, n7 n8, n9 n10, n11 n12, n13 n14",
+        "a b, c d, e f, g h i, j, k l, m n",
+        "n1 n2, n1 n2, n1 n3, n2 n3, n1 n2, n4 n2, n4 n1",
+        "n1, n2, n3, n4, n5, n6 n7, n8",
+    ],
+)
+def test_several_new_nodes_a_night_form_one_history(nights):
+    lab, ids = Lab(), set()
+    for night, nodes in enumerate(nights.split(", ")):
+        result = lab.night(*on_nodes(night, nodes, 3 if night > 2 else 1))
+        assert [f.kind for f in result.findings] == ["regression"] * (night > 2)
+        ids |= {finding.id for finding in result.findings}
+    assert (len(ids), result.findings[0].state, result.counts["series"]) == (1, "confirmed", 1)
+
+
+@pytest.mark.parametrize("extra", ["job-99/node1", "job-5/node2", "rerun"])
+def test_one_extra_folder_neither_erases_a_regression_nor_goes_missing(extra):
+    lab = Lab()
+    for night in range(8):
+        result = lab.night(
+            *on_nodes(night, "node1", 1.5 if night > 2 else 1), *[sweep("put", 1.5, extra)] * (night == 5)
+        )
+        assert [(f.kind, f.state) for f in result.findings if f.is_open and night > 3] == [
+            ("regression", "confirmed")
+        ] * (night > 3)
+    assert result.counts["compared"] == result.counts["series"] == 1
+
+
+def test_fixed_nodes_stay_apart_past_a_visitor_and_an_absence():
+    lab = Lab()
+    for night, nodes in enumerate(["n1 n2", "n1 n2", "n1 n2 n3", "n1", "n2", "n1 n2"]):
+        lab.quiet(1, *on_nodes(night, nodes))
+    (finding,) = lab.night(*on_nodes(6, "n1"), *on_nodes(6, "n2", 1.08)).findings
+    assert (finding.kind, finding.folder) == ("regression", "job-6/n2")
+
+
+def test_builds_stay_apart_when_a_node_is_given_the_other():
+    lab = Lab()
+    for night, (first, second) in enumerate(["ab", "bc", "ca", "de"]):
+        folders = f"job-{night}/{first}/ipc", f"job-{night}/{second}/gda"
+        result = lab.night(sweep(folder=folders[0]), sweep(slower=3, folder=folders[1]))
+        assert (result.findings, result.counts["series"]) == ((), 2)
+
+
+def test_a_night_in_another_folder_does_not_merge_two_builds():
+    builds = sweep(folder="ipc"), sweep(slower=3, folder="gda")
+    result = Lab().quiet(4, *builds).quiet(1, sweep(folder="by-hand")).quiet(2, *builds).judge()
+    assert (result.findings, result.counts["series"]) == ((), 2)
+
+
+def test_jobs_that_pile_up_in_one_folder_form_one_history():
+    lab, jobs = Lab(), []
+    for n in range(7):
+        jobs.append(sweep(slower=2 if n > 4 else 1, folder=f"job-{n}/node{n}", digest=f"log {n}"))
+        result = lab.night(*jobs)
+    assert states(result) == [("put", "regression", "confirmed")]
+
+
+def test_a_share_of_time_is_not_added_up_over_nodes():
     old, new = (
-        run(sweep(slower=by, folder=f"node{n}"), sweep(slower=by, folder=f"node{n + 1}"))
-        for n, by in ((1, 1), (3, 2))
+        run(*(gemm(1, time, folder=f"node{n}") for n in nodes)) for nodes, time in (((1, 2), 5), ((3, 4), 9))
+    )
+    assert [f.share for f in compared(old, new).findings] == [1]
+
+
+@pytest.mark.parametrize("labels", ["rccl-48001 rccl-48002", "all_reduce_rocm6 all_reduce_rocm7", "x y"])
+def test_a_file_that_changes_its_name_is_followed(labels):
+    old, new = labels.split()
+    assert kinds(compared(run(sweep(label=old)), run(sweep(slower=2, label=new)))) == [("put", "regression")]
+
+
+def test_files_side_by_side_stay_apart_as_their_names_change():
+    old = run(sweep(label="INTER_CCD_rocm6"), sweep(slower=3, label="INTRA_CCD_rocm6"))
+    inter, intra = sweep(label="INTER_CCD_rocm7"), sweep(slower=3, label="INTRA_CCD_rocm7")
+    assert compared(old, run(intra, inter)).counts["compared"] == 2
+    for stays in (intra, sweep(slower=3, label="INTRA_CCD_rocm6")):
+        assert [f.text for f in compared(old, run(stays)).findings] == [
+            "put, 2 ranks (INTER_CCD_rocm6): missing"
+        ]
+
+
+def test_what_a_label_says_besides_the_file_s_name_must_agree():
+    old, new = (
+        run([(table, row | {"label": f"bw, {buffers}"}) for table, row in sweep(label="bw")])
+        for buffers in ("H H", "D D")
     )
     result = compared(old, new)
-    assert (result.findings, result.counts["ambiguous"]) == ((), 2)
-    assert "history.ignore" in verdict_of(result).sentence
-    assert kinds(compared(old, new, ignore=(r"node\d+",))) == [("put", "regression")]
+    assert [f.kind for f in result.findings] == ["missing", "new"]
+    assert "check that these agree" in verdict_of(result).sentence
 
 
 def test_dates_in_labels_and_workloads_are_ignored():
