@@ -215,7 +215,7 @@ def _counts(panel: Panel, costs: Floats, attendance: Attendance, retired: set[in
     wanted = ~np.isin(np.arange(len(panel.curves)), list(retired))
     now, was = panel.measured[:, -1] & wanted, panel.measured[:, :-1].any(1)
     stale = panel.stale[:, -1] & wanted
-    gone = was & ~now & wanted & ~attendance.is_guest[: len(was)]
+    gone = was & ~now & wanted & ~attendance.is_guest[: len(wanted)]
     flags = {
         "series": now | gone,
         "compared": compared,

@@ -67,8 +67,8 @@ class Outages:
                 yield News(
                     number, replace(finding, text=f"{finding.name}: no longer fails"), "recovered", streak[0]
                 )
-            elif acceptance := known.get(finding.failure):
-                yield News(number, finding, "accepted", streak[0], acceptance.reason)
+            elif finding.failure in known:
+                yield News(number, finding, "accepted", streak[0], known[finding.failure].reason)
             else:
                 since = next(n for n in streak if finding.failure in attendance.failures(number, n))
                 yield News(number, finding, "confirmed", since)

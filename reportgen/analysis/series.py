@@ -3,9 +3,8 @@
 import hashlib
 import posixpath
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 
 from reportgen.analysis.arrays import Flags, Ints, coded, last_true, numbered
 from reportgen.analysis.matching import Key, Names, join_unknowns, unknowns
-from reportgen.analysis.places import Place, Visit, homes
+from reportgen.analysis.places import Place, tracks
 from reportgen.model.names import sweep_name
 from reportgen.model.schema import Row, Table
 
@@ -142,7 +141,7 @@ def follow(
     spots = _spots(table, columns, names)
     key_of, keys, variant = _keys(table, {**columns, **spots.steady_label}, night)
     place_of, places, left_behind = _places(spots, variant, night, stale, names)
-    track = _tracks(night, key_of, place_of, left_behind, places)
+    track = tracks(night, key_of, place_of, left_behind, places)
     series_of, firsts = numbered([key_of, track])
     sighting = np.full((len(firsts), nights), -1)
     sighting[series_of, night] = np.arange(len(starts))
@@ -250,45 +249,6 @@ def _arrivals(night: Ints, key_of: Ints) -> list[tuple[list[int], list[int]]]:
         )
         for n in np.unique(first)[1:]
     ]
-
-
-def _tracks(night: Ints, key_of: Ints, place_of: Ints, left_behind: Flags, places: Sequence[Place]) -> Ints:
-    """Numbers each key's series. Keys that were in the same places on the same nights are followed once."""
-    stop_of, stops = numbered([key_of, night, place_of, left_behind.astype(np.int64)])
-    key, route = key_of[stops], np.column_stack([night, place_of, left_behind])[stops]
-    together = numbered([key, route[:, 0]])[0]
-    shared = np.bincount(together)[together] > 1
-    crowds = route[shared][numbered([route[shared, 0], route[shared, 1]])[1]].tolist()
-    crowded = {(when, places[where].folder) for when, where, _ in crowds}
-    tracks, order = np.zeros(len(stops), np.int64), np.lexsort((route[:, 1], route[:, 0], key))
-    followed: dict[bytes, list[int]] = {}
-    bounds = np.flatnonzero(np.diff(key[order], prepend=-1, append=-1))
-    for start, stop in pairwise(bounds if crowded else ()):
-        own = order[start:stop]
-        if (signature := route[own].tobytes()) not in followed:
-            followed[signature] = _along(route[own].tolist(), places, crowded)
-        tracks[own] = followed[signature]
-    return tracks[stop_of]
-
-
-def _along(route: list[list[int]], places: Sequence[Place], crowded: set[tuple[int, str]]) -> list[int]:
-    """One key's tracks. `crowded` has the night and folder wherever any key is in two places."""
-    nights = {when: list(stops) for when, stops in groupby(route, lambda stop: stop[0])}
-    visited = {places[where] for _, where, _ in route}
-    home: Mapping[Place, Hashable]
-    if len(nights) < len(route):
-        home = homes(
-            [
-                Visit([places[p] for _, p, _ in stops], [places[p] for _, p, old in stops if not old])
-                for stops in nights.values()
-            ]
-        )
-    else:
-        # A key that is in one place at a time is one series, unless it crosses between other keys' builds.
-        crosses = all((when, place.folder) in crowded for when in nights for place in visited)
-        home = {place: crosses and place.folder for place in visited}
-    numbers: dict[Hashable, int] = {}
-    return [numbers.setdefault(home[places[where]], len(numbers)) for _, where, _ in route]
 
 
 def _distinct_names(table: Table, rows: Sequence[Row]) -> list[str]:

@@ -94,6 +94,7 @@ def on_nodes(night, nodes, slower=1):
         "a b, c d, e f, g h i, j, k l, m n",
         "n1 n2, n1 n2, n1 n3, n2 n3, n1 n2, n4 n2, n4 n1",
         "n1, n2, n3, n4, n5, n6 n7, n8",
+        "a b, a b, c d e, c d e f, c, d g, d g",
     ],
 )
 def test_several_new_nodes_a_night_form_one_history(nights):
