@@ -8,7 +8,6 @@ import pandas as pd
 
 from reportgen.model.frames import grouped, rows_of, typed
 from reportgen.model.gemm import gemm_bytes, gemm_flops, gemm_precision
-from reportgen.model.recount import tuner_calls_in
 from reportgen.model.schema import Row
 from reportgen.model.tables import GEMMS
 
@@ -27,7 +26,7 @@ _DERIVED = (
 )
 _SUMMED = (
     *("folder", "workload", "calls", "time_us", "speedup", "baseline_total_us", "tuned_total_us"),
-    *("flops", "tuned_layout", "outcome", "baseline_us", "note"),
+    *("flops", "tuned_layout", "outcome", "baseline_us", "tuner_calls"),
 )
 
 
@@ -160,7 +159,7 @@ def _workload(folder: str, name: str, rows: list[Row]) -> Workload:
 
 
 def _by_tuner(rows: list[Row]) -> TunerCounts | None:
-    noted = [(row, tuner_calls_in(row["note"])) for row in rows if row["outcome"] != "untuned"]
+    noted = [(row, row["tuner_calls"]) for row in rows if row["outcome"] != "untuned"]
     if all(calls is None for _, calls in noted):
         return None
     counted = [(row, (row["calls"] or 0) if calls is None else calls) for row, calls in noted]

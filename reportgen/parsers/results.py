@@ -1,6 +1,6 @@
 """Where parsers put what they read. Provenance, redaction and each file's status are settled here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from typing import Any, Literal
 from reportgen.model.errors import LimitError
 from reportgen.model.frames import Block
 from reportgen.model.privacy import is_private, public_name, redact
-from reportgen.model.schema import Table
+from reportgen.model.schema import Column, Table
 from reportgen.model.tables import ENVIRONMENT, RESULT_TABLES, SWEEPS, TESTS
 from reportgen.parsers.contract import Damage, InputFile
 
@@ -57,7 +57,7 @@ class Results:
         self.accounts: dict[str, Account] = defaultdict(Account)
         self.fact_counts: dict[str, int] = defaultdict(int)
         self._facts_seen: set[tuple[str, str, str]] = set()
-        self._row_count = 0
+        self._row_counts: Counter[str] = Counter()
 
     def add(self, table: Table, file: InputFile, line: int | None, /, **values: Any) -> None:
         """One row of results. What is unknown is left out or None, never 0."""
@@ -145,23 +145,21 @@ class Results:
         varying: Mapping[str, Sequence[Any]],
     ) -> None:
         for name, value in shared.items():
-            if table[name].kind == "int" and value is not None:
-                _check_whole(name, [value])
-            elif isinstance(value, float) and isfinite(value) and value and not 1e-30 < abs(value) < 1e30:
-                raise Damage(f"{name} is {value:g}, which cannot be real")
+            if isinstance(value, int | float):
+                _check_real(table[name], [value])
         for name, values in varying.items():
-            if table[name].kind == "int":
-                _check_whole(name, values)
+            if table[name].kind != "text":
+                _check_real(table[name], values)
         self.check_room(file, len(lines))
-        self._row_count += len(lines)
-        if table.name in _HEAVY and len(self.blocks[table.name]) >= MAX_ROWS_OF_A_KIND:
+        self._row_counts[table.name] += len(lines)
+        if table.name in _HEAVY and self._row_counts[table.name] > MAX_ROWS_OF_A_KIND:
             raise _past_limit(file, MAX_ROWS_OF_A_KIND, table.name)
         origin = {"source": file.source, "folder": file.folder}
         self.blocks[table.name].append(Block(len(lines), {**shared, **origin}, {**varying, "line": lines}))
 
     def check_room(self, file: InputFile, rows: int) -> None:
         """For a parser that gathers rows before adding them: stops it at the limit, not at the memory's."""
-        if self._row_count + rows > MAX_ROWS:
+        if self._row_counts.total() + rows > MAX_ROWS:
             raise _past_limit(file, MAX_ROWS, "results")
 
 
@@ -171,9 +169,12 @@ def _past_limit(file: InputFile, limit: int, what: str) -> LimitError:
     )
 
 
-def _check_whole(name: str, values: Sequence[int | None]) -> None:
-    if max(map(abs, filter(None, values)), default=0) >= 2**63:
-        raise Damage(f"{name} is too large to be real")
+def _check_real(column: Column, values: Sequence[float | None]) -> None:
+    """No benchmark gives a number that would overflow a column, or the arithmetic on it."""
+    most = 2**63 if column.kind == "int" else 1e30
+    for value in filter(None, values):
+        if not 1e-30 < abs(value) < most and (isinstance(value, int) or isfinite(value)):
+            raise Damage(f"{column.name} is {str(value)[:30]}, which cannot be real")
 
 
 def _quotable(text: str) -> str:

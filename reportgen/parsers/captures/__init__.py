@@ -11,7 +11,7 @@ from reportgen.parsers.captures.values import Found, canonical
 from reportgen.parsers.contract import Format, Head, InputFile, each_file
 from reportgen.parsers.results import Results
 
-_BLOCKS_READ = 4
+_BLOCKS_READ = 8
 """Of 1 MiB or more each. Captures are far smaller, and a log of gigabytes has its banners at the top."""
 
 _READERS = (

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import accumulate, pairwise
 
-from reportgen.model.recount import recount_note
 from reportgen.parsers.hipblaslt.listing import Entry, Listing
 from reportgen.parsers.hipblaslt.matching import Workload
 from reportgen.parsers.hipblaslt.problem import Problem
@@ -132,9 +131,8 @@ def _weighed(entries: list[Entry], log: Listing) -> list[Entry]:
         note = "not in the call log" if not calls else _AMBIGUOUS if len(calls) > 1 else ""
         for entry, count in zip(group, _shared_out(sum(c.calls or 0 for c in calls), group), strict=True):
             known = calls[0].problem if len(calls) == 1 else entry.problem
-            recount = recount_note(entry.calls) if entry.calls is not None and entry.calls != count else ""
-            notes = "; ".join(filter(None, (note, recount)))
-            weighed.append(entry._replace(problem=known, calls=count, note=notes))
+            tuner_calls = None if entry.calls == count else entry.calls
+            weighed.append(entry._replace(problem=known, calls=count, note=note, tuner_calls=tuner_calls))
     return [*sorted(weighed, key=lambda entry: entry.line), *untuned]
 
 

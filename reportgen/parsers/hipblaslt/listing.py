@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     device: str | None = None
     fault: Fault | None = None
     note: str = ""
+    tuner_calls: int | None = None
+    """The tuner's own count, where a call log's differs."""
 
     @property
     def baseline(self) -> Timing:

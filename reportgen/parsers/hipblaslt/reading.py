@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reportgen.parsers.contract import Head, InputFile
+from reportgen.parsers.contract import InputFile
 from reportgen.parsers.delimited import has_columns
 from reportgen.parsers.hipblaslt.calls import read_commands, read_profile
 from reportgen.parsers.hipblaslt.console import Console
@@ -43,8 +43,7 @@ def _listings(file: InputFile, results: Results) -> list[Listing]:
     if PROFILE_MARKER in found.markers and not any(listing.kind == "calls" for listing in listings):
         listings += read_profile(file, bench_from, results)
     if not listings:
-        start = next(file.blocks(), "")
-        if has_columns(Head(file.name, start, start.lower()), CSV_COLUMNS):
+        if has_columns(file.head(), CSV_COLUMNS):
             return read_csv(file, results)
         if ANALYSIS_MARKER in found.markers:
             results.remark(file, DERIVED)

@@ -67,6 +67,7 @@ def _row(entry: Entry, uncounted: bool) -> Row:
     )
     return entry.problem.row() | {
         "calls": entry.calls,
+        "tuner_calls": entry.tuner_calls,
         "time_us": entry.tuned_us or entry.time_us or entry.baseline_us,
         "baseline_us": entry.baseline_us,
         "tuned_us": entry.tuned_us,

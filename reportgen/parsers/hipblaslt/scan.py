@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reportgen.parsers.contract import Damage, InputFile
+from reportgen.parsers.contract import InputFile
 from reportgen.parsers.hipblaslt.markers import TOKEN
 from reportgen.parsers.results import Results
 
@@ -50,13 +50,13 @@ class _Batch(NamedTuple):
 
 
 def scan(file: InputFile, markers: Collection[str], results: Results) -> Scan:
-    """Also says which of the `markers` occur among the other lines. Keeps what precedes any damage."""
+    """Also says which of the `markers` occur among the other lines."""
     counts: Counter[bytes] = Counter()
     first_lines: dict[bytes, int] = {}
     found: set[str] = set()
     tallied: bool | None = None
     lines_before = 0
-    for batch in _counted(file, results):
+    for batch in _counted(file):
         for command, count, line in zip(batch.commands, batch.counts, batch.first_lines, strict=True):
             counts[command] += count
             first_lines.setdefault(command, lines_before + line)
@@ -76,21 +76,18 @@ def scan(file: InputFile, markers: Collection[str], results: Results) -> Scan:
     return Scan(commands[::-1], bool(tallied), found)
 
 
-def _counted(file: InputFile, results: Results) -> Iterator[_Batch]:
+def _counted(file: InputFile) -> Iterator[_Batch]:
     """Arrow counts without the interpreter's lock, so it works while the next blocks are read."""
     pending: deque[Future[_Batch]] = deque()
     blocks: list[bytes] = []
     with ThreadPoolExecutor(_THREADS) as pool:
-        try:
-            for block in file.raw_blocks():
-                blocks.append(block.encode())
-                if sum(map(len, blocks)) >= _BATCH_BYTES:
-                    pending.append(pool.submit(_count, blocks))
-                    blocks = []
-                if len(pending) > _THREADS:
-                    yield pending.popleft().result()
-        except Damage as damage:
-            results.damage(file, None, str(damage))
+        for block in file.raw_blocks():
+            blocks.append(block.encode())
+            if sum(map(len, blocks)) >= _BATCH_BYTES:
+                pending.append(pool.submit(_count, blocks))
+                blocks = []
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
         pending.extend([pool.submit(_count, blocks)] if blocks else [])
         while pending:
             yield pending.popleft().result()
