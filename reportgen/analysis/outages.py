@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reportgen.analysis.acceptances import Accepted
 from reportgen.analysis.arrays import Flags, last_true
 from reportgen.analysis.attendance import Attendance, is_cut_down
-from reportgen.analysis.panel import Panel
+from reportgen.analysis.panel import JUDGED, Panel
 from reportgen.analysis.wording import Worded
 from reportgen.model.findings import Finding, State
 from reportgen.model.history import Night
@@ -35,7 +35,8 @@ class Outages:
         self._tonight = len(nights) - 1
         present = attendance.present
         stale = np.zeros_like(present)
-        stale[: len(panel.curves)] = panel.stale
+        reused = np.array([JUDGED[curve.series.table.name].reused for curve in panel.curves], bool)
+        stale[: len(panel.curves)] = panel.stale & ~reused[:, None]
         self._fresh = present & ~(stale & (present.cumsum(1) > 1))
         self._waived = {a.subject: a for a in accepted if a.kind == "missing"}
         last_fresh = last_true(self._fresh)

@@ -49,6 +49,8 @@ class Judging:
     """Judge only the rows that have one of these values in each of these columns."""
     measured: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Rows without these key values are predictions. They recur exactly, so they are never stale."""
+    reused: bool = False
+    """Labs measure these once and keep the file, so an old one is not a test that has stopped running."""
     named_after_file: str | None = None
     """The key column that comes from a file's name, and so may change from run to run."""
     logged_units: Mapping[str, str] = field(default_factory=dict)

@@ -157,7 +157,7 @@ CEILINGS = declare(
         text("reference", "Reference"),
         text("device_id", "Catalogue id"),
     ),
-    Judging(("value",), names.ceiling_name, only={"origin": ("measured",)}),
+    Judging(("value",), names.ceiling_name, only={"origin": ("measured",)}, reused=True),
 )
 
 PROJECTIONS = declare(

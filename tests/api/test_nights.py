@@ -290,3 +290,10 @@ def test_predictions_go_through_history_and_influxdb_commit_by_commit(cli, tmp_p
         (".", "solver", "c1"),
         (".", "solver", "c2"),
     }
+
+
+def test_measured_roofs_may_be_kept_from_night_to_night(cli, tmp_path):
+    for day in range(1, 6):
+        logs = write_tree(write_night(tmp_path, day), {"roofline.csv": "device,HBMBw,L2Bw\n0,4000,9000\n"})
+        done = cli("nightly", logs, *ARCHIVE, "--json")
+    assert (done.json["headline"], done.json["counts"]["stale"]) == ("no regressions", 2)

@@ -1,14 +1,10 @@
-"""Synthetic nights for the archive's tests. `python -m tests.archive.nights` rewrites the kept archive."""
+"""Synthetic nights for the archive's tests."""
 
 import datetime as dt
 import os
-import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from reportgen.archive import Archive
 from reportgen.ingest.read import read_run
-from reportgen.model.history import Acceptance
 from reportgen.model.settings import CsvMapping, Settings
 from reportgen.model.summary import Summary
 from tests.support import write_tree
@@ -46,19 +42,3 @@ def store(archive, run):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def write_version_1():
-    shutil.rmtree(VERSION_1, ignore_errors=True)
-    archive = Archive(VERSION_1)
-    with TemporaryDirectory() as logs:
-        others = {"notes.txt": "Synthetic logs.\n", "core.bin": b"\0\1\2"}
-        runs = [store(archive, night(Path(logs), number, number * 10, others)) for number in (1, 2)]
-    archive.prune(runs[:1], raw_only=True, confirmed=True)
-    archive.accept(Acceptance("abc123", day(2), "a synthetic reason", {"table": "sweeps", "op": "put"}))
-    archive.record_delivery(runs[1].id, "mail", ["perf-team@example.org"])
-    archive.record_gap(day(3), stale=runs[1])
-
-
-if __name__ == "__main__":
-    write_version_1()

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from msgspec.structs import replace
 
+import reportgen
 from reportgen.archive import Archive, raw, run_id
 from reportgen.model.errors import ReportgenError
 from reportgen.model.frames import frame_of, rows_of
@@ -313,9 +314,9 @@ def test_the_manifest_can_be_checked_without_reportgen(archive, tmp_path):
 
 def test_an_archive_of_format_version_1_opens_whole(tmp_path):
     archive = Archive(VERSION_1)
-    one, two = archive.runs()
+    one, two, _ = archive.runs()
     assert archive.verify() == []
-    past = archive.past(day(9), COLUMNS)
+    past = archive.past(day(3), COLUMNS)
     assert latencies(past) == [(1, 10), (2, 20)]
     assert past.acceptances == [
         Acceptance("abc123", day(2), "a synthetic reason", {"table": "sweeps", "op": "put"})
@@ -328,3 +329,27 @@ def test_an_archive_of_format_version_1_opens_whole(tmp_path):
     assert archive.undelivered(two.id, "mail", ["perf-team@example.org"]) == []
     assert [(gap.date, gap.stale_run) for gap in archive.gaps()] == [(day(3), two.id)]
     assert run_id(night(tmp_path, 2, 20)) == two.id
+
+
+def test_a_whole_night_of_format_version_1_still_loads_reports_mails_and_restores(tmp_path):
+    run = reportgen.archive_load("2026-03-04", VERSION_1)
+    counts = {name: len(run.tables[name]) for name in ("ceilings", "tests", "environment", "files")}
+    assert counts == {"ceilings": 14, "tests": 2, "environment": 15, "files": 8}
+    columns = (
+        run.sweeps.latency_us,
+        run.gemms.tuned_total_us,
+        run.kernels.gflops,
+        run.cpu_models.gflops,
+        run.projections.predicted_us,
+    )
+    assert [column.sum() for column in columns] == pytest.approx(
+        [67321.42, 44088.712, 89112.16, 30.52909, 2142.474838]
+    )
+    assert (
+        "1 failed test"
+        in reportgen.archive_report("2026-03-04", tmp_path / "a.xlsx", VERSION_1).summary.headline
+    )
+    archive = Archive(VERSION_1)
+    reportgen.mail(archive.workbook_path(archive.find("latest").id), dry_run=tmp_path / "a.eml")
+    assert "Subject: MI300X benchmarks 2026-03-04: 1 failed test" in (tmp_path / "a.eml").read_text()
+    assert len(reportgen.archive_restore("2026-03-04", tmp_path / "logs", VERSION_1)) == 8

@@ -201,9 +201,7 @@ def test_only_allow_listed_variables_are_kept_and_without_their_owner(read):
         "USER=tester\nHOME=/nfs/t/tester\nHF_TOKEN=abc\nNCCL_API_KEY=abc\nSSH_CONNECTION=192.0.2.1 22\n"
         'declare -x UCX_TLS="rc, sm"\nHIP_PATH=/nfs/t/tester/hip\nNCCL_TOPO_FILE=/scratch/tester/topo.xml\n'
     )
-    assert read(dump) == listed(
-        {"UCX_TLS": "rc, sm", "HIP_PATH": "~/hip", "NCCL_TOPO_FILE": "…/topo.xml"}
-    )
+    assert read(dump) == listed({"UCX_TLS": "rc, sm", "HIP_PATH": "~/hip", "NCCL_TOPO_FILE": "…/topo.xml"})
 
 
 def test_rocms_version_file_is_known_by_name_and_covers_the_folder_it_was_copied_to(tmp_path):
