@@ -5,13 +5,17 @@ import logging
 import re
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from reportgen.delivery.files import write_file
@@ -42,33 +46,63 @@ _LABEL_PLACES = {
     "below": ((0, -5), "center", "top"),
 }
 _CATEGORY_LABELS = 16
+_DPI = 160
 
 
 def write_pictures(charts: Sequence[tuple[str, Chart]], folder: Path) -> list[Path]:
     """Each chart comes with the kind of benchmark that starts its file's name."""
     written: list[Path] = []
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+    with (
+        matplotlib.rc_context(_STYLE),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        ThreadPoolExecutor(1) as compressor,
+    ):
+        last_png = compressor.submit(lambda: None)
         for position, (kind, chart) in enumerate(charts, start=1):
             log.info("Drawing chart %s of %s", position, len(charts))
             name = re.sub(r"[^a-z0-9_]+", "-", f"{kind} {chart.title}".lower()).strip("-")[:100]
             name += f"-{position}" if folder / f"{name}.png" in written else ""
-            figure = _figure(chart)
-            for suffix, metadata in (
-                ("png", {"Software": OUTPUT_MARKER}),
-                ("svg", {"Creator": OUTPUT_MARKER, "Date": None}),
-            ):
-                picture = io.BytesIO()
-                figure.savefig(picture, format=suffix, dpi=160, metadata=metadata)
-                figure.set_layout_engine("none")
-                written.append(folder / f"{name}.{suffix}")
-                write_file(written[-1], picture.getvalue())
+            figure = _laid_out(_figure(chart))
+            pixels = _pixels(figure)
+            png, svg = folder / f"{name}.png", folder / f"{name}.svg"
+            write_file(svg, _svg(figure))
+            # Each PNG is compressed while the next chart is drawn.
+            last_png.result()
+            last_png = compressor.submit(_write_png, png, pixels)
+            written += [png, svg]
+        last_png.result()
     return written
 
 
+def _laid_out(figure: Figure) -> Figure:
+    """A figure that keeps its layout engine is drawn twice each time it is saved."""
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    return figure
+
+
+def _pixels(figure: Figure) -> np.ndarray:
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())
+
+
+def _write_png(path: Path, pixels: np.ndarray) -> None:
+    picture = io.BytesIO()
+    imsave(picture, pixels, format="png", dpi=_DPI, metadata={"Software": OUTPUT_MARKER})
+    write_file(path, picture.getvalue())
+
+
+def _svg(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg", metadata={"Creator": OUTPUT_MARKER, "Date": None})
+    return picture.getvalue()
+
+
 def _figure(chart: Chart) -> Figure:
-    figure = Figure(figsize=(11, 6.2), layout="constrained")
+    figure = Figure(figsize=(11, 6.2), dpi=_DPI, layout="constrained")
     axes = figure.add_subplot()
-    axes.set_title(chart.title, fontsize=13, fontweight="bold", loc="left")
+    axes.set_title(chart.title, fontsize=13, fontweight="bold", loc="left", y=1)
     draw = _draw_curve if chart.kind in ("line", "scatter") else _draw_bars
     drawn = [
         draw(axes, chart, index, series.colour or PALETTE[index % len(PALETTE)])
