@@ -22,7 +22,7 @@ from reportgen.analysis.judgement import (
 from reportgen.analysis.matching import Names
 from reportgen.analysis.outages import News, Outages
 from reportgen.analysis.panel import Layout, Panel, follow_all, panel_of
-from reportgen.analysis.series import Coded, Files
+from reportgen.analysis.staleness import stale_files
 from reportgen.analysis.wording import KINDS, Contrasts, without_lone_opposite, word
 from reportgen.model.environment import fact_title
 from reportgen.model.errors import ReportgenError
@@ -30,7 +30,7 @@ from reportgen.model.findings import EnvironmentChange, Finding
 from reportgen.model.frames import rows_of
 from reportgen.model.history import Acceptance, Night, Past
 from reportgen.model.settings import Settings
-from reportgen.model.tables import ENVIRONMENT, FILES
+from reportgen.model.tables import ENVIRONMENT
 
 __all__ = ["COLUMNS_NEEDED", "History", "acceptance_of", "judge"]
 
@@ -45,13 +45,16 @@ class History(Judgement):
     """What each finding is about, by its id."""
     environment_on: Callable[[int], list[EnvironmentChange]]
     """What a night changed, against the last earlier one that captured each fact."""
+    stale_sources: Sequence[str]
+    """The last night's files that an earlier one had."""
 
 
 def judge(past: Past, settings: Settings) -> History:
     if not past.nights:
         raise ReportgenError("there is no night to judge; store one with `reportgen archive add`")
     count, names = len(past.nights), Names(settings.history.ignore)
-    judged, tests = follow_all(past.tables, count, names, _stale_files(past))
+    stale = stale_files(past)
+    judged, tests = follow_all(past.tables, count, names, stale)
     panel = panel_of(judged, Layout(count, slice(None)), settings)
     attendance = Attendance(panel, [table.followed for table in judged], tests, names)
     accepted = settle(past.acceptances, attendance.subjects, past.nights)
@@ -86,6 +89,7 @@ def judge(past: Past, settings: Settings) -> History:
         costs=costs,
         subjects=subjects,
         environment_on=environment_on,
+        stale_sources=[stale.source.at(file) for file in np.flatnonzero(stale.night == count - 1).tolist()],
     )
 
 
@@ -98,17 +102,6 @@ def acceptance_of(finding: Finding, history: History, reason: str) -> Acceptance
 
 def _trips(finding: Finding) -> bool:
     return finding.is_open and (finding.state != "suspect" or abs(finding.change or 0) > SUSPECT_THAT_TRIPS)
-
-
-def _stale_files(past: Past) -> Files:
-    """Those whose content an earlier night had."""
-    files = past.tables[FILES.name]
-    night, digest = files["night"].to_numpy(np.int64), coded(files["digest"])[0]
-    first_night = np.full(digest.max(initial=0) + 1, len(past.nights))
-    np.minimum.at(first_night, digest, night)
-    again = (digest > 0) & (night > first_night[digest])
-    codes, sources = coded(files["source"])
-    return Files(night[again], Coded(codes[again], sources))
 
 
 def _environment(past: Past, names: Names) -> Callable[[int], list[EnvironmentChange]]:

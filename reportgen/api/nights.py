@@ -1,13 +1,14 @@
 """One night: judge it, archive it, write its workbook and deliver it."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from reportgen.analysis.staleness import without_stale
 from reportgen.api.archiving import history_of, judged_night, open_archive
 from reportgen.api.loading import Paths, as_paths, inspect, nothing_found, refuse_to_overwrite_input, settled
 from reportgen.api.reports import DEFAULT_OUTPUT, Report
@@ -74,7 +75,8 @@ def nightly(
     with steps.attempt():
         write_file(output, workbook)
         written = output
-    mailed, pushed = steps.mail(mailed_summary, workbook, output.name), steps.push(run)
+    mailed = steps.mail(mailed_summary, workbook, output.name)
+    pushed = steps.push(run, history.stale_sources)
     return Night(
         written, summary, (run,), history.trips, steps.occasion, stored, mailed, pushed, steps.problems
     )
@@ -163,7 +165,7 @@ class _Steps:
                 self.store.record_delivery(self.occasion, "mail", accepted + sent.unconfirmed)
         return accepted
 
-    def push(self, run: Run) -> int | None:
+    def push(self, run: Run, stale_sources: Sequence[str]) -> int | None:
         settings, pushed = self.settings.influx, None
         if not settings.url:
             return None
@@ -171,6 +173,6 @@ class _Steps:
 
         with self.attempt():
             if waiting := self.store.undelivered(self.occasion, "influx", [influx.target(settings)]):
-                pushed = influx.push(run, settings)
+                pushed = influx.push(without_stale(run, stale_sources), settings)
                 self.store.record_delivery(self.occasion, "influx", waiting)
         return pushed

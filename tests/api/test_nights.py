@@ -292,6 +292,20 @@ def test_predictions_go_through_history_and_influxdb_commit_by_commit(cli, tmp_p
     }
 
 
+def test_a_log_left_from_last_night_is_not_pushed_as_tonights(cli, tmp_path, influx):
+    write_tree(
+        tmp_path, {"reportgen.toml": f'[influx]\nurl = "{influx.url}"\ndatabase = "{influx.database}"\n'}
+    )
+    first, second = write_night(tmp_path, 1), write_night(tmp_path, 2)
+    left = min(first.rglob("rocshmem/*.log"))
+    shutil.copy(left, next(second.rglob(left.name)))
+    for logs in (first, second):
+        assert cli("nightly", logs, *ARCHIVE).status == 0
+    sources = [point["source"] for point in influx.query("SELECT * FROM sweeps WHERE msg_bytes = '1024'")]
+    assert sum(source.endswith(left.name) for source in sources) == 1
+    assert len(sources) == 2 * len(SMALL.tests) - 1
+
+
 def test_measured_roofs_may_be_kept_from_night_to_night(cli, tmp_path):
     for day in range(1, 6):
         logs = write_tree(write_night(tmp_path, day), {"roofline.csv": "device,HBMBw,L2Bw\n0,4000,9000\n"})

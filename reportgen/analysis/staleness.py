@@ -1,0 +1,34 @@
+"""Files that an earlier night already had, byte for byte. Nothing in them was measured again."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from reportgen.analysis.arrays import coded
+from reportgen.analysis.series import Coded, Files
+from reportgen.model.history import Past
+from reportgen.model.run import Run
+from reportgen.model.tables import FILES, TABLES
+
+
+def stale_files(past: Past) -> Files:
+    files = past.tables[FILES.name]
+    night, digest = files["night"].to_numpy(np.int64), coded(files["digest"])[0]
+    first_night = np.full(digest.max(initial=0) + 1, len(past.nights))
+    np.minimum.at(first_night, digest, night)
+    again = (digest > 0) & (night > first_night[digest])
+    codes, sources = coded(files["source"])
+    return Files(night[again], Coded(codes[again], sources))
+
+
+def without_stale(run: Run, sources: Collection[str]) -> Run:
+    """Without the measurements from those files. Predictions stay, and so do roofs, which labs keep."""
+    tables = dict(run.tables)
+    for name, table in TABLES.items():
+        if table.judging and not table.judging.reused:
+            stale = tables[name]["source"].isin(sources)
+            for column, values in table.judging.measured.items():
+                stale &= tables[name][column].isin(values)
+            tables[name] = tables[name][~stale]
+    return replace(run, tables=tables)
