@@ -106,6 +106,14 @@ def test_sheets_and_key_figures_show_the_numbers_as_logged(tmp_path):
     assert [figure.value for figure in report.summary.figures] == ["7.77 GiB/s", "1.25 µs"]
 
 
+def test_instances_of_one_template_can_be_told_apart_on_a_roofline(tmp_path):
+    rows = (f'"stencil_with_a_rather_long_name<float, 256, 8, {n}>",{n},{n}00,1\n' for n in (2, 64))
+    header = "kernel_name,operational_intensity,gflops_achieved,problem_size\n"
+    report, _ = build(tmp_path, {"kernels.csv": header + "".join(rows)})
+    drawn = "".join(charts_of(report.path))
+    assert "8, 2&gt;" in drawn and "8, 64&gt;" in drawn
+
+
 def test_the_nearest_fact_wins(tmp_path):
     facts = {
         f"{folder}/env.json": environment_json({"rocm": rocm})
