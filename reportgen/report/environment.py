@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from reportgen.model.environment import Facts, fact_title, in_report_order
+from reportgen.model.findings import EnvironmentChange
 from reportgen.model.frames import grouped
 from reportgen.model.schema import Row
 from reportgen.model.summary import Item
+from reportgen.report.charts import fitted
 
 SHEET = "Environment"
 _BRIEF = (
@@ -49,6 +51,13 @@ def brief(values: dict[str, list[str]], rows: Sequence[Row]) -> dict[str, str]:
     """The facts that readers ask for, and all that the user troubled to type."""
     keys = {*_BRIEF, *(row["key"] for row in rows if row["origin"] == "typed")}
     return {fact_title(key): listed(found) for key, found in values.items() if key in keys}
+
+
+def change_in_words(change: EnvironmentChange) -> str:
+    """'ROCm: 6.4.1 → 7.0.0'."""
+    where = f" in {change.folder}" if change.folder != "." else ""
+    old, new = (fitted(value or "", 120) for value in (change.old, change.new))
+    return f"{fact_title(change.key)}{where}: {old} → {new}"
 
 
 def gpu_names(values: dict[str, list[str]]) -> list[str]:

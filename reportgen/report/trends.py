@@ -105,10 +105,3 @@ def environment_log(history: History) -> tuple[list[tuple[str, EnvironmentChange
         (history.nights[n].date.isoformat(), change) for n, change in changes if change.key not in restless
     ]
     return kept, sorted(map(fact_title, restless))
-
-
-def change_in_words(change: EnvironmentChange) -> str:
-    """'ROCm: 6.4.1 → 7.0.0'."""
-    where = f" in {change.folder}" if change.folder != "." else ""
-    old, new = (fitted(value or "", 120) for value in (change.old, change.new))
-    return f"{fact_title(change.key)}{where}: {old} → {new}"

@@ -22,7 +22,7 @@ from reportgen.report.change_views import (
 )
 from reportgen.report.changes import SHEET, anchor_of, coverage, standing
 from reportgen.report.charts import fitted
-from reportgen.report.trends import change_in_words
+from reportgen.report.environment import change_in_words
 from reportgen.workbook import theme
 from reportgen.workbook.book import Book
 from reportgen.workbook.fitting import text_pixels

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from reportgen.model.summary import Figure, Summary
 from reportgen.report.charts import Chart, fitted
+from reportgen.report.environment import change_in_words, listed
 from reportgen.workbook import theme
 from reportgen.workbook.fitting import lines_needed
 from reportgen.workbook.sheet import PAGE_PIXELS, Sheet
@@ -36,6 +37,7 @@ def write(sheet: Sheet, summary: Summary, charts: Sequence[Chart]) -> None:
         for start in range(0, len(summary.figures), _CARDS_ACROSS):
             _write_cards(sheet, summary.figures[start : start + _CARDS_ACROSS])
         _write_attention(sheet, summary)
+        _write_environment_changes(sheet, summary)
         sheet.gap()
         sheet.charts(charts, across=min(len(charts), 2) or 1)
         if summary.environment:
@@ -96,6 +98,14 @@ def _write_attention(sheet: Sheet, summary: Summary) -> None:
         place = sheet.book.anchors.get(rest[0].anchor)
         kinds = ", ".join(dict.fromkeys(item.label.lower() for item in rest))
         sheet.prose(f"And {len(rest):,} more: {kinds}.", theme.LINK if place else theme.REMARK, place)
+
+
+def _write_environment_changes(sheet: Sheet, summary: Summary) -> None:
+    """The first thing that a reader asks of a regression."""
+    known = [change_in_words(change) for change in summary.environment_changes if change.old and change.new]
+    if known:
+        sheet.gap(8)
+        sheet.prose(fitted(f"The environment changed. {listed(list(dict.fromkeys(known)))}.", _ITEM_CHARS))
 
 
 def _write_pairs(sheet: Sheet, pairs: Sequence[tuple[str, str]], linked: bool) -> None:

@@ -6,9 +6,9 @@ from reportgen.analysis.history import History
 from reportgen.model.schema import real, text
 from reportgen.report.change_views import plotted
 from reportgen.report.changes import standing
+from reportgen.report.environment import change_in_words
 from reportgen.report.trends import (
     NIGHTS_SHOWN,
-    change_in_words,
     environment_log,
     history_charts,
     latest,

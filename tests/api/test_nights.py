@@ -197,7 +197,8 @@ def test_an_archived_run_cannot_be_written_over(cli, tmp_path):
 def test_compare_takes_names_globs_and_a_gate(cli, tmp_path):
     for repeat in range(3):
         replace(SMALL, seed=repeat).write(tmp_path / f"old-{repeat}")
-        replace(SMALL, seed=9 + repeat, slower={"wgput": 1.2}).write(tmp_path / f"new-{repeat}")
+        upgraded = replace(SMALL, seed=9 + repeat, slower={"wgput": 1.2}, facts={"rocm": "7.1.0"})
+        upgraded.write(tmp_path / f"new-{repeat}")
     done = cli("compare", "stable=old-*", "next=new-*", "--fail-on-regression", "--json")
     assert done.status == 3 and "in next against stable" in done.json["verdict"]
     assert [round(finding["change"], 2) for finding in done.json["findings"]] == pytest.approx(
@@ -205,6 +206,7 @@ def test_compare_takes_names_globs_and_a_gate(cli, tmp_path):
     )
     book = checked(tmp_path / "comparison.xlsx")
     assert "next/new-2/env.json" in text_in(book["Files"]) and "Changes" in book.sheetnames
+    assert "The environment changed. ROCm: 7.0.2 → 7.1.0." in text_in(book["Summary"])
     assert cli("compare", "old-0", "old-0", "--fail-on-regression", "--json").json["findings"] == []
     assert "matches no folder" in cli("compare", "old-0", "newer-*").err
 

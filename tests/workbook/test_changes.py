@@ -8,8 +8,6 @@ from reportgen.workbook.book import Book, strictly
 from tests.analysis.runs import SIZES, Lab, attempt, compared, fact, gemm, run, sweep
 from tests.workbooks import charts_of, checked, parts_of, rows_in, text_in
 
-pytestmark = pytest.mark.filterwarnings("ignore:Sparkline Group extension")
-
 
 @pytest.fixture
 def path(tmp_path):
