@@ -269,7 +269,8 @@ class Detector:
     def _fit(self, windows: Ints) -> None:
         if not len(windows):
             return
-        past = self._values[windows[:, None], self._pool[windows]]
+        filled = max(self._pooled[windows].max(), 2)
+        past = self._values[windows[:, None], self._pool[windows, :filled]]
         ordered, count, floor = np.sort(past), known_count(past), self._floor[:, windows]
         level = (ranked(ordered, (count - 1) // 2) + ranked(ordered, count // 2)) / 2
         second_worst = np.stack(

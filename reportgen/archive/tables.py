@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 Wanted = Mapping[str, Sequence[Column]]
 NightTables = tuple[Night, dict[str, pa.Table]]
 
+_NO_ROWS = pa.table({})
+
 
 def write_tables(run: Run, date: dt.date, folder: Path) -> dict[str, int]:
     """Returns the number of rows in each table that has any."""
@@ -38,7 +40,7 @@ def write_tables(run: Run, date: dt.date, folder: Path) -> dict[str, int]:
 def load_tables(stored: Stored, names: Iterable[str] = TABLES) -> dict[str, pd.DataFrame]:
     wanted = {name: TABLES[name].columns for name in names}
     found = _read(stored, wanted)
-    return {name: from_arrow(found.get(name, pa.table({})), columns) for name, columns in wanted.items()}
+    return {name: from_arrow(found.get(name, _NO_ROWS), columns) for name, columns in wanted.items()}
 
 
 def history_columns(names: Mapping[str, Sequence[str]]) -> Wanted:
@@ -65,14 +67,20 @@ def tables_of(run: Run, wanted: Wanted) -> dict[str, pa.Table]:
 
 
 def stack(nights: Sequence[NightTables], wanted: Wanted) -> dict[str, pd.DataFrame]:
-    """Text is categorical, which reads a year of nights several times faster."""
+    """Empties the `nights` of their tables. Text is categorical, which is several times faster."""
     frames = {}
     for name, columns in wanted.items():
-        parts = [tables.get(name, pa.table({})) for _, tables in nights]
-        whole = pa.concat_tables(parts or [pa.table({})], promote_options="permissive")
-        frames[name] = from_arrow(whole, columns, categorical=True)
-        frames[name]["night"] = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        frames[name] = _stacked([tables.pop(name, _NO_ROWS) for _, tables in nights], columns)
+    # What the reading threads allocated is a third of the peak, and no other thread would reuse it.
+    pa.default_memory_pool().release_unused()
     return frames
+
+
+def _stacked(parts: Sequence[pa.Table], columns: Sequence[Column]) -> pd.DataFrame:
+    whole = pa.concat_tables(parts or [_NO_ROWS], promote_options="permissive")
+    frame = from_arrow(whole, columns, categorical=True)
+    frame["night"] = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    return frame
 
 
 def _latest_sound(wanted: Wanted, runs: Sequence[Stored]) -> NightTables | None:
