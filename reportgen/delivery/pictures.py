@@ -1,5 +1,6 @@
 """Chart descriptions as PNG and SVG, for slides and wikis."""
 
+import gc
 import io
 import logging
 import re
@@ -62,10 +63,11 @@ def write_pictures(charts: Sequence[tuple[str, Chart]], folder: Path) -> list[Pa
             log.info("Drawing chart %s of %s", position, len(charts))
             name = re.sub(r"[^a-z0-9_]+", "-", f"{kind} {chart.title}".lower()).strip("-")[:100]
             name += f"-{position}" if folder / f"{name}.png" in written else ""
-            figure = _laid_out(_figure(chart))
-            pixels = _pixels(figure)
             png, svg = folder / f"{name}.png", folder / f"{name}.svg"
-            write_file(svg, _svg(figure))
+            pixels, drawing = _drawn(chart)
+            write_file(svg, drawing)
+            # A figure is a cycle that holds 7 MB of pixels, and the command line seldom collects cycles.
+            gc.collect(0)
             # Each PNG is compressed while the next chart is drawn.
             last_png.result()
             last_png = compressor.submit(_write_png, png, pixels)
@@ -74,29 +76,23 @@ def write_pictures(charts: Sequence[tuple[str, Chart]], folder: Path) -> list[Pa
     return written
 
 
-def _laid_out(figure: Figure) -> Figure:
-    """A figure that keeps its layout engine is drawn twice each time it is saved."""
+def _drawn(chart: Chart) -> tuple[np.ndarray, bytes]:
+    """As pixels and as SVG."""
+    figure, svg = _figure(chart), io.BytesIO()
+    canvas: Any = FigureCanvasAgg(figure)
+    # A figure that keeps its layout engine is drawn twice each time it is saved.
     ConstrainedLayoutEngine().execute(figure)
     figure.set_layout_engine(None)
-    return figure
-
-
-def _pixels(figure: Figure) -> np.ndarray:
-    canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
-    return np.array(canvas.buffer_rgba())
+    pixels = np.array(canvas.buffer_rgba())
+    figure.savefig(svg, format="svg", metadata={"Creator": OUTPUT_MARKER, "Date": None})
+    return pixels, svg.getvalue()
 
 
 def _write_png(path: Path, pixels: np.ndarray) -> None:
     picture = io.BytesIO()
     imsave(picture, pixels, format="png", dpi=_DPI, metadata={"Software": OUTPUT_MARKER})
     write_file(path, picture.getvalue())
-
-
-def _svg(figure: Figure) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="svg", metadata={"Creator": OUTPUT_MARKER, "Date": None})
-    return picture.getvalue()
 
 
 def _figure(chart: Chart) -> Figure:

@@ -5,7 +5,7 @@ from math import log10
 
 from reportgen.report.charts import Axis
 
-_LABEL_HEIGHT = 0.07
+_LABEL_HEIGHT = 0.05
 _MAX_LABELS = 12
 
 
