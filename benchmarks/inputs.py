@@ -48,7 +48,7 @@ def write_clutter(folder: Path, night: Night, files: int) -> Path:
 
 def write_archive(folder: Path, night: Night, nights: int) -> Path:
     """Nights as `nightly` would store them, less their workbooks, which judging never opens."""
-    logs, archive = folder.with_name("logs-of-a-night"), Archive(folder)
+    logs, archive = folder.with_name(f"logs-of-{folder.name}"), Archive(folder)
     few_calls = [gemm._replace(calls=1 + gemm.calls // 100) for gemm in night.gemms]
     for day in range(nights):
         replace(night, seed=night.seed + 1 + day, gemms=few_calls).write(logs)

@@ -45,6 +45,16 @@ class Bench:
     def build(self, logs: Path, *more: str) -> Timing:
         return self.time(reportgen("build", logs, "-o", "out.xlsx", *more))
 
+    def nightly(self, logs: Path, archive: Path) -> Timing:
+        stored = set((archive / "runs").iterdir())
+
+        def forget_tonight() -> None:
+            for folder in set((archive / "runs").iterdir()) - stored:
+                shutil.rmtree(folder)
+
+        command = reportgen("nightly", logs, "--date", "2026-01-01", "-o", "out.xlsx", "--archive", archive)
+        return self.time(command, before=forget_tonight)
+
     def scripts(self, logs: Path, *kinds: str) -> Timing | None:
         """The heatmap script cannot take a path with a slash, so the scripts run beside links to the logs."""
         if not self.baselines.is_dir():
@@ -147,20 +157,9 @@ def start(bench: Bench) -> None:
 def history(bench: Bench) -> None:
     head("History", "Work", "reportgen", "Against", "Result", "Target")
     archive = write_archive(bench.work / "archive", bench.night, 365)
-    stored = set((archive / "runs").iterdir())
-
-    def forget_tonight() -> None:
-        for folder in set((archive / "runs").iterdir()) - stored:
-            shutil.rmtree(folder)
-
     where = ("--archive", archive)
-    tonight = reportgen("nightly", bench.night_logs, "--date", "2026-01-01", "-o", "out.xlsx", *where)
-    versus(
-        "`nightly` on 365 nights, against `build`",
-        bench.time(tonight, before=forget_tonight),
-        bench.build(bench.night_logs),
-        "within 2.5x",
-    )
+    tonight = bench.nightly(bench.night_logs, archive)
+    versus("`nightly` on 365 nights, against `build`", tonight, bench.build(bench.night_logs), "within 2.5x")
     sides = [replace(bench.night, seed=1000 + n).write(bench.work / f"{'ab'[n % 2]}-{n}") for n in range(20)]
     compared = bench.time(reportgen("compare", "a-*", "b-*", "-o", "out.xlsx", "--fail-on-regression"))
     versus(
@@ -251,10 +250,12 @@ def scaling(bench: Bench) -> None:
         write_clutter(bench.work / f"clutter{files}", bench.night, files) for files in (2_000, 20_000)
     )
     ratio("A night among 20,000 other files", *map(bench.build, cluttered))
+    archives = (write_archive(bench.work / f"nights{nights}", bench.fleet, nights) for nights in (6, 60))
+    ratio("`nightly` on 60 nights of a fleet", *(bench.nightly(bench.fleet_logs, path) for path in archives))
 
 
 def parsers(bench: Bench) -> None:
-    head("`reportgen.load` on copies of each format's sample", "Format", "30 copies", "300 copies", "Ratio")
+    head("`reportgen.inspect` on copies of each sample", "Format", "30 copies", "300 copies", "Ratio")
     for sample in sorted((PROJECT / "tests/samples").iterdir()):
         seconds, rows = [], []
         for copies in (30, 300):

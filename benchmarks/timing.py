@@ -34,9 +34,9 @@ def python(code: str) -> Command:
 
 
 def timed(folder: Path, *commands: Command, runs: int, before: Callable[[], object] = time.time) -> Timing:
-    """The commands in turn, in the fastest of several runs. A run of over ten seconds is not repeated."""
+    """The commands in turn, in the fastest of several runs."""
     timings = []
-    while len(timings) < runs and not (timings and timings[0].seconds > 10):
+    for _ in range(runs):
         before()
         parts = [_once(folder, command) for command in commands]
         timings.append(Timing(sum(part.seconds for part in parts), max(part.mebibytes for part in parts)))
