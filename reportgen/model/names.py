@@ -54,7 +54,9 @@ def short_kernel(name: str, width: int = 40) -> str:
     """A C++ kernel name without its return type, namespaces and arguments."""
     bare = re.sub(r"(?:\b\w+|<unnamed>|\(anonymous namespace\))::", "", name.removeprefix("void "))
     bare = re.sub(r"(?<=[\w>])\([^()]*\)$", "", bare)
-    return bare if len(bare) <= width else bare[: width - 1] + "…"
+    # Instances of one template differ in their last arguments.
+    tail = width // 3
+    return bare if len(bare) <= width else f"{bare[: width - tail - 1]}…{bare[-tail:]}"
 
 
 def kernel_name(row: Row) -> str:

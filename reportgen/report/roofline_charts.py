@@ -35,7 +35,7 @@ def panel_chart(panel: Panel) -> Chart | None:
     name_in_label = by_level or panel.is_gemms or len({point["kernel"] for point in points}) > len(groups)
     series = [
         Series(
-            _kernel_label(name, 30),
+            short_kernel(name, 30),
             [point["gflops"] for point in rows],
             [point["intensity"] for point in rows],
             style="points",
@@ -85,7 +85,7 @@ def _overlay(devices: list[Panel]) -> Chart:
         for kernel, rows in _largest_groups(_distinguishable(panel.measured), "kernel", kernels).items():
             labels = [space.claim(p["intensity"], p["gflops"], _label(p, kernel == _OTHERS)) for p in rows]
             xs, ys = [p["intensity"] for p in rows], [p["gflops"] for p in rows]
-            name, marker = _kernel_label(kernel, 30), kernels.index(kernel)
+            name, marker = short_kernel(kernel, 30), kernels.index(kernel)
             is_first = marker not in {mark.marker for mark in marks}
             marks.append(Series(name, ys, xs, "points", colour, labels, "right", marker, is_first))
     count = f"{len(shown)} of {len(devices)}" if len(shown) < len(devices) else len(shown)
@@ -223,13 +223,8 @@ def _label(point: Row, with_name: bool) -> str:
     if point["level"] not in MAIN_MEMORY:
         return ""
     size = point["problem_size"]
-    name = point.get("shape", "").replace(" x ", "x").partition(" ")[0] or _kernel_label(point["kernel"], 20)
+    name = point.get("shape", "").replace(" x ", "x").partition(" ")[0] or short_kernel(point["kernel"], 20)
     return " ".join(filter(None, [name if with_name else "", "" if size is None else _count_label(size)]))
-
-
-def _kernel_label(name: str, width: int) -> str:
-    """Instances of one template differ only in their last arguments."""
-    return fitted(short_kernel(name, len(name)), width)
 
 
 def _count_label(size: int) -> str:
