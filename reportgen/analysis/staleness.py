@@ -9,7 +9,7 @@ from reportgen.analysis.arrays import coded
 from reportgen.analysis.series import Coded, Files
 from reportgen.model.history import Past
 from reportgen.model.run import Run
-from reportgen.model.tables import FILES, TABLES
+from reportgen.model.tables import FILES, TABLES, TESTS
 
 
 def stale_files(past: Past) -> Files:
@@ -23,7 +23,7 @@ def stale_files(past: Past) -> Files:
 
 
 def without_stale(run: Run, sources: Collection[str]) -> Run:
-    """Without the measurements from those files. Predictions stay, and so do roofs, which labs keep."""
+    """Without those files' measurements and passes. Failures and predictions stay, as do the roofs."""
     tables = dict(run.tables)
     for name, table in TABLES.items():
         if table.judging and not table.judging.reused:
@@ -31,4 +31,6 @@ def without_stale(run: Run, sources: Collection[str]) -> Run:
             for column, values in table.judging.measured.items():
                 stale &= tables[name][column].isin(values)
             tables[name] = tables[name][~stale]
+    passed = run.tests["source"].isin(sources) & run.tests["status"].isin(["passed"])
+    tables[TESTS.name] = run.tests[~passed]
     return replace(run, tables=tables)

@@ -305,7 +305,7 @@ def test_a_log_left_from_last_night_is_not_pushed_as_tonights(cli, tmp_path, inf
         assert cli("nightly", logs, *ARCHIVE).status == 0
     sources = [point["source"] for point in influx.query("SELECT * FROM sweeps WHERE msg_bytes = '1024'")]
     assert sum(source.endswith(left.name) for source in sources) == 1
-    assert len(sources) == 2 * len(SMALL.tests) - 1
+    assert len(sources) == len(influx.query("SELECT * FROM tests")) == 2 * len(SMALL.tests) - 1
 
 
 def test_measured_roofs_may_be_kept_from_night_to_night(cli, tmp_path):
