@@ -89,7 +89,8 @@ def compare_sides(sides: Sequence[Side], settings: Settings) -> Comparison:
             (attendance.failed[:, base].any(1) & attendance.failed[:, span].any(1)).sum()
         )
         old, new = ([row for run in s.repeats for row in rows_of(run.environment)] for s in (sides[0], side))
-        changes += [replace(change, side=name) for change in environment_changes(old, new, names)]
+        which = name if len(sides) > 2 else None
+        changes += [replace(change, side=which) for change in environment_changes(old, new, names)]
     if len(sides) > 2:
         findings = [replace(finding, text=f"{finding.side}: {finding.text}") for finding in findings]
     trips = any(finding.is_open for finding in findings)

@@ -58,3 +58,4 @@ class EnvironmentChange(Struct, frozen=True, kw_only=True):
     new: str | None
     folder: str = "."
     side: str | None = None
+    """Only where a comparison has more than two."""

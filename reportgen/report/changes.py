@@ -136,7 +136,9 @@ def _too_little(result: Judgement) -> str:
 def _against(result: Judgement) -> str:
     if isinstance(result, Comparison):
         base, *others = (side.name for side in result.sides)
-        return f" in {_listed(others)} against {base}"
+        named = {finding.side for finding in result.findings}
+        concerned = [side for side in others if side in named] or others
+        return f" in {_listed(concerned)} against {base}"
     if isinstance(result, History) and len(result.nights) > 1:
         return f" against {count_of(len(result.nights) - 1, 'earlier night')}"
     return ""

@@ -57,7 +57,8 @@ def change_in_words(change: EnvironmentChange) -> str:
     """'ROCm: 6.4.1 → 7.0.0'."""
     where = f" in {change.folder}" if change.folder != "." else ""
     old, new = (fitted(value or "", 120) for value in (change.old, change.new))
-    return f"{fact_title(change.key)}{where}: {old} → {new}"
+    side = f"{change.side}: " if change.side else ""
+    return f"{side}{fact_title(change.key)}{where}: {old} → {new}"
 
 
 def gpu_names(values: dict[str, list[str]]) -> list[str]:

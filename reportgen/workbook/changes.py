@@ -120,7 +120,7 @@ def _write_environment(sheet: Sheet, result: Judgement) -> None:
     )
     known = [change for change in changes if change.old and change.new]
     for change in known[:_MAX_FACTS]:
-        sheet.prose((f"{change.side}: " if len(result.contrasts) > 1 else "") + change_in_words(change))
+        sheet.prose(change_in_words(change))
     if len(known) > _MAX_FACTS:
         sheet.remark(f"And {len(known) - _MAX_FACTS:,} more.")
     if halves := [fact_title(change.key) for change in changes if not (change.old and change.new)]:

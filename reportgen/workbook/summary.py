@@ -105,7 +105,7 @@ def _write_environment_changes(sheet: Sheet, summary: Summary) -> None:
     known = [change_in_words(change) for change in summary.environment_changes if change.old and change.new]
     if known:
         sheet.gap(8)
-        sheet.prose(fitted(f"The environment changed. {listed(list(dict.fromkeys(known)))}.", _ITEM_CHARS))
+        sheet.prose(fitted(f"The environment changed. {listed(known)}.", _ITEM_CHARS))
 
 
 def _write_pairs(sheet: Sheet, pairs: Sequence[tuple[str, str]], linked: bool) -> None:

@@ -1,6 +1,7 @@
 """A lab's nights, through the command line."""
 
 import datetime as dt
+import email.policy
 import os
 import shutil
 from dataclasses import replace
@@ -209,6 +210,18 @@ def test_compare_takes_names_globs_and_a_gate(cli, tmp_path):
     assert "The environment changed. ROCm: 7.0.2 → 7.1.0." in text_in(book["Summary"])
     assert cli("compare", "old-0", "old-0", "--fail-on-regression", "--json").json["findings"] == []
     assert "matches no folder" in cli("compare", "old-0", "newer-*").err
+
+
+def test_among_three_sides_only_the_one_that_changed_is_blamed(cli, tmp_path):
+    SMALL.write(tmp_path / "old")
+    SMALL.write(tmp_path / "same")
+    replace(SMALL, slower={"wgput": 1.2}, facts={"rocm": "7.1.0"}).write(tmp_path / "new")
+    assert "regressions in new against old" in cli("compare", "old", "same", "new", "--json").json["verdict"]
+    assert "new: ROCm: 7.0.2 → 7.1.0" in text_in(checked(tmp_path / "comparison.xlsx")["Summary"])
+    cli("mail", "comparison.xlsx", "--dry-run", "mail.eml")
+    message = email.message_from_bytes((tmp_path / "mail.eml").read_bytes(), policy=email.policy.default)
+    assert "new: ROCm: 7.0.2" in message.get_body(["plain"]).get_content()
+    assert "new: <b>ROCm" in message.get_body(["html"]).get_content()
 
 
 def test_all_three_kinds_of_workbook_pass_the_strict_validator(cli, tmp_path):
