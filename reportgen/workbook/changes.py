@@ -1,6 +1,7 @@
 """What moved: the findings, a map of every change, and each series' scores."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from math import log2
 
 import numpy as np
@@ -60,7 +61,7 @@ def write(book: Book, result: Judgement) -> None:
 
 
 def _write_findings(book: Book, result: Judgement) -> None:
-    findings = result.findings[:_MAX_FINDINGS]
+    findings = list(_first_of_each_kind(result.findings))
     with Sheet(book, SHEET, "What moved, and what else changed") as sheet:
         sheet.title(SHEET, coverage(result))
         # A long list of findings goes last, so that it hides neither the likely cause nor the curves.
@@ -75,6 +76,15 @@ def _write_findings(book: Book, result: Judgement) -> None:
             _write_list(sheet, result, findings)
 
 
+def _first_of_each_kind(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Hundreds of regressions must not crowd out the failures that rank below them."""
+    seen: Counter[str] = Counter()
+    for finding in findings:
+        seen[finding.kind] += 1
+        if seen[finding.kind] <= _MAX_FINDINGS:
+            yield finding
+
+
 def _write_list(sheet: Sheet, result: Judgement, findings: Sequence[Finding]) -> None:
     if not findings:
         sheet.heading("No findings")
@@ -82,7 +92,8 @@ def _write_list(sheet: Sheet, result: Judgement, findings: Sequence[Finding]) ->
     sheet.heading("Findings, worst first")
     if len(findings) < len(result.findings):
         sheet.remark(
-            f"The first {len(findings):,} of {len(result.findings):,}. The option --json prints them all."
+            f"{len(findings):,} of {len(result.findings):,}: the first {_MAX_FINDINGS} of each kind. "
+            "The option --json prints them all."
         )
     rows = [_finding_row(finding) for finding in findings]
     sheet.table(_FINDING_COLUMNS, rows, lambda row: row["tone"], lambda row: row["anchor"])

@@ -101,8 +101,12 @@ def test_a_regression_whose_test_then_crashed_can_still_be_drawn(path):
 
 
 def test_the_sheets_stay_bounded_and_say_what_they_leave_out(path):
-    old, new = (run(*(sweep(f"op{n}", by, sizes=SIZES[-2:]) for n in range(520))) for by in (1, 2))
+    old, new = (
+        run(last, *(sweep(f"op{n}", by, sizes=SIZES[-2:]) for n in range(520)))
+        for by, last in ((1, sweep("get")), (2, attempt("get")))
+    )
     book = written(path, compared(old, new))
-    assert "The first 500 of 520" in text_in(book["Changes"])
+    assert "501 of 521: the first 500 of each kind" in text_in(book["Changes"])
+    assert records(book["Changes"], "Status")[-1]["Status"] == "Failed"
     assert "the 300 of 520 that moved most" in text_in(book["Change map"])
     assert len(charts_of(path)) == 2
