@@ -150,7 +150,7 @@
 
   const reading = new IntersectionObserver((entries) => {
     for (const { target, isIntersecting } of entries) {
-      const link = contents.querySelector(`a[href="#${target.id}"]`);
+      const link = contents.querySelector(`a[href="#${target.id || target.firstElementChild.id}"]`);
       if (link) link.ariaCurrent = isIntersecting ? "true" : null;
     }
   }, { rootMargin: "-12% 0px -87% 0px" });

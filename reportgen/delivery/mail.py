@@ -1,6 +1,7 @@
 """The mail that carries a report."""
 
 import logging
+from collections.abc import Sequence
 from email import policy
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
@@ -46,6 +47,7 @@ class _Picture(NamedTuple):
     png: bytes
     description: str
     width: int
+    anchors: Sequence[str] = ()
 
     @property
     def source(self) -> str:
@@ -79,7 +81,7 @@ def _illustrations(report: MailedReport) -> tuple[Look, dict[str, _Picture]]:
         try:
             from reportgen.render.pictures import MAIL, png_of  # matplotlib is slow to import.
 
-            pictures["chart"] = _Picture(png_of(chart, MAIL), chart.description, _BODY_PIXELS)
+            pictures["chart"] = _Picture(png_of(chart, MAIL), chart.description, _BODY_PIXELS, chart.anchors)
         except Exception as error:
             log.warning("the mail goes without its chart: %s", one_line(str(error)))
     if look.logo:

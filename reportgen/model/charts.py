@@ -81,6 +81,8 @@ class Chart:
     categories: Sequence[str] = ()
     regions: Sequence[tuple[str, float, float]] = ()
     """Named ranges of x, which the page and the pictures shade."""
+    anchors: Sequence[str] = ()
+    """Those of the lines of attention that it illustrates."""
 
     def colour_of(self, index: int) -> str:
         return self.series[index].colour or PALETTE[index % len(PALETTE)]

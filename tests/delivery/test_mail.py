@@ -150,6 +150,7 @@ def test_the_chart_and_the_look_come_from_the_workbook_alone(tmp_path):
         264,
         1040,
     ]
+    assert html.index('href="#chart"') < html.index('name="chart"') < html.index("Key figures")
     assert "#5B2C83" in html and "2% above the baseline" in html and "2% above the baseline" in text
     assert [part.get_filename() for part in message.iter_attachments()] == ["report.xlsx"]
 

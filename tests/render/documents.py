@@ -42,6 +42,7 @@ FLEET_CHART = Chart(
         Series("node417", [7.0, 86.0, 210.0], colour=RED),
     ],
     ["1 KiB", "1 MiB", "1 GiB"],
+    anchors=["node:417"],
 )
 
 

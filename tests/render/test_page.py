@@ -72,7 +72,7 @@ def test_a_chart_shows_values_on_hover_and_its_legend_toggles(page):
 
 
 def test_a_link_leads_to_a_row_that_was_not_yet_shown(page):
-    page.get_by_role("link", name="Show").click()
+    page.get_by_role("link", name="Details").click()
     row = page.locator("tr.found")
     assert row.locator("td").first.text_content() == "node417"
     assert 0 < row.bounding_box()["y"] < 800

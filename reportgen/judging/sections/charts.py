@@ -9,7 +9,7 @@ from reportgen.judging.changes.judgement import Judgement
 from reportgen.judging.changes.wording import Contrast, Moved
 from reportgen.judging.comparing import Comparison
 from reportgen.judging.nights.history import History
-from reportgen.judging.sections.lines import incidents_of
+from reportgen.judging.sections.lines import anchor_of, incidents_of
 from reportgen.judging.statistics.arrays import known_count
 from reportgen.model.arrays import Floats
 from reportgen.model.charts import GREY, MAX_SERIES, RED, Axis, Chart, Series, fitted
@@ -45,6 +45,7 @@ def curve_chart(result: Judgement, finding: Finding) -> Chart | None:
     if not (chart := size_chart(fitted(finding.name, 70), "Size", column, lines[:MAX_SERIES])):
         return None
     base, *others = chart.series
+    chart = replace(chart, anchors=[anchor_of(finding)])
     return replace(chart, y=Axis(column.header, minimum=0), series=[replace(base, colour=GREY), *others])
 
 
@@ -96,4 +97,5 @@ def night_chart(history: History, finding: Finding) -> Chart:
         series.append(Series(name, since, style="points", colour=RED))
     title = fitted(finding.name, 56) + (f" at {finding.at}" if finding.at else "")
     y = Axis(metric.as_logged.header, minimum=0)
-    return Chart("line", title, Axis("Night (month-day)"), y, series, [date[5:] for date in dates[first:]])
+    nights = [date[5:] for date in dates[first:]]
+    return Chart("line", title, Axis("Night (month-day)"), y, series, nights, anchors=[anchor_of(finding)])

@@ -172,5 +172,5 @@ def _row(episode: Episode, history: History, first: dt.date) -> Row:
         "incident": finding.incident if finding.is_open else None,
         "line": ". ".join([what, when, *remarks]),
         TONE: None if tone == "neutral" else tone,
-        ANCHOR: f"incident {finding.incident} {finding.state}",
+        ANCHOR: lines.anchor_of(finding) if finding.is_open else f"{finding.id} since {finding.since}",
     }

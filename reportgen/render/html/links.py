@@ -1,6 +1,7 @@
-"""Turns the document's anchors, which may be any text, into the ids of a page's elements."""
+"""Gives the places of a page addresses in their own words, which hold from night to night."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from markupsafe import Markup
@@ -9,34 +10,49 @@ from reportgen.model.blocks import ANCHOR, LINK, Block, Heading, Heatmap, Listin
 from reportgen.model.document import Document
 from reportgen.model.schema import Row
 
+_MOST_CHARS = 80
+
 
 class Links:
-    """Only a place that something leads to gets an id."""
+    """An anchor gets its id beforehand, since a link may come before the place that it leads to."""
 
     def __init__(self, document: Document) -> None:
         blocks = [block for page in document.pages for block in page.blocks]
         marked = [row for row in _rows(blocks) if ANCHOR in row or LINK in row]
+        charts = [*document.charts, *(chart for _, chart in document.all_charts())]
         pages = [page.name for page in document.pages]
         places = {
             *pages,
-            *(b.anchor for b in blocks if isinstance(b, Heading)),
-            *(r.get(ANCHOR) for r in marked),
+            *(block.anchor for block in blocks if isinstance(block, Heading)),
+            *(row.get(ANCHOR) for row in marked),
+            *(self.chart_of(anchor) for chart in charts for anchor in chart.anchors),
         }
         wanted = [
             *pages,
             *(item.anchor for item in document.summary.attention),
+            *(self.chart_of(item.anchor) for item in document.summary.attention),
             *(row.get(LINK) for row in marked),
         ]
-        self._ids: dict[str | None, str] = {}
-        for name in wanted:
-            if name and name in places and name not in self._ids:
-                slug = re.sub("[^a-z0-9]+", "-", name.lower())[:40].strip("-")
-                self._ids[name] = f"{len(self._ids) + 1}-{slug}"
+        self._uses = Counter(["summary", "plotly"])
+        self._ids: dict[str | None, str] = {
+            name: self.new_id(name) for name in dict.fromkeys(wanted) if name and name in places
+        }
         self._unclaimed = dict(self._ids)
 
+    @staticmethod
+    def chart_of(anchor: str) -> str:
+        """An anchor can name both a row and a chart."""
+        return f"chart of {anchor}"
+
+    def new_id(self, *words: str) -> str:
+        """'sweeps-all_reduce', and 'sweeps-all_reduce.2' for the next place with the same words."""
+        slug = re.sub(r"\W+", "-", " ".join(words).lower())[:_MOST_CHARS].strip("-") or "place"
+        self._uses[slug] += 1
+        return slug if self._uses[slug] == 1 else f"{slug}.{self._uses[slug]}"
+
     def claim(self, name: str | None) -> str:
-        """The attribute that makes an element the place of that name, if it is the first to ask."""
-        return Markup(f' id="{self._unclaimed.pop(name)}"') if name in self._unclaimed else ""
+        """The id of the place of that name, for the first element to ask, if anything leads there."""
+        return self._unclaimed.pop(name, "")
 
     def to(self, name: str | None, text: str) -> str:
         """`text` as a link to that place, if the document has it."""

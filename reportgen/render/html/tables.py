@@ -72,7 +72,8 @@ class HtmlTables:
         starts = []
         for position, row in enumerate(rows):
             tone = f" class={row[TONE]}" if row.get(TONE) else ""
-            starts.append(f"<tr{tone}{self._links.claim(row.get(ANCHOR))}>")
+            place = self._links.claim(row.get(ANCHOR))
+            starts.append(f'<tr{tone} id="{place}">' if place else f"<tr{tone}>")
             if cells and row.get(LINK) in self._links:
                 start, _, text = cells[0][position].partition(">")
                 cells[0][position] = f"{start}>{self._links.to(row[LINK], Markup(text))}"

@@ -33,11 +33,11 @@ def write_summary(sheet: Sheet, document: Document) -> None:
     if summary.note:
         sheet.gap(6)
         sheet.prose(summary.note, theme.PROSE._replace(size=11))
+    _write_attention(sheet, summary)
+    _write_environment_changes(sheet, summary)
     across = 3 if len(summary.figures) in (3, 5, 6) else 4
     for start in range(0, len(summary.figures), across):
         _write_cards(sheet, summary.figures[start : start + across], _COLUMNS // across)
-    _write_attention(sheet, summary)
-    _write_environment_changes(sheet, summary)
     sheet.gap()
     sheet.charts(document.charts)
     _write_pairs(sheet, "Environment", list(summary.environment.items()), linked=False)
