@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from reportgen.judging.statistics.arrays import last_true
 from reportgen.judging.statistics.jumps import jumps, recent_jumps
 from reportgen.judging.statistics.levels import Levels
 from reportgen.judging.statistics.noise import (
@@ -18,7 +19,7 @@ from reportgen.judging.statistics.noise import (
     sample_of,
     trials_in,
 )
-from reportgen.judging.statistics.past import LONGEST_INCIDENT, PastNoise
+from reportgen.judging.statistics.past import PastNoise
 from reportgen.judging.statistics.shifts import Shift, recovery_of, shift_of
 from reportgen.judging.statistics.streaks import LONGEST_STREAK, Streaks, streak_chance, streaks
 from reportgen.model.arrays import Flags, Floats, Ints
@@ -29,6 +30,8 @@ SUSPECT = 0.01
 
 _YOUNG = 5
 """With fewer nights than this, noise is not known, so any change of twice the floor is a suspect."""
+_BRIEF = 2
+"""A shift that lasts no longer than this leaves its curve's level as it was."""
 _IMPROVEMENT_NIGHTS = 5
 
 
@@ -131,7 +134,7 @@ class Detector:
         for shift in jumps(self.levels, night, self._floors[WORSE]):
             change = shift.curve, WORSE
             earlier = self.open.get(change)
-            was_accepted = not earlier and self.levels.breaks[shift.curve, shift.onset :].any()
+            was_accepted = not earlier and last_true(self.levels.breaks[shift.curve]) == shift.onset
             if not was_accepted:
                 self._passing.pop(change, None)
                 self.open[change] = earlier._replace(jumps=True) if earlier else shift
@@ -188,7 +191,7 @@ class Detector:
                 del self.open[change]
                 has_recovered = is_back or has_faded
                 self._passing[change] = shift._replace(state="recovered" if has_recovered else "withdrawn")
-                if shift.onset >= 0 and (is_noise or returned - shift.onset <= LONGEST_INCIDENT):
+                if shift.onset >= 0 and (is_noise or returned - shift.onset <= _BRIEF):
                     breaks[shift.curve, shift.onset :] = False
                 elif is_back:
                     breaks[shift.curve, returned] = True

@@ -10,7 +10,8 @@ from reportgen.model.arrays import Flags, Floats, Ints
 NOISE_NIGHTS = 40
 FAR = 12
 """A night is far off if it is so many times further from its level than most, and twice the floor."""
-LONGEST_INCIDENT = 3
+LONGEST_INCIDENT, LEAST_INCIDENT = 3, np.log(1.25)
+"""An incident is one spell of at most so many far nights, which went at least this far."""
 
 _WIDESPREAD = 0.15
 """A night that was an incident in this share of a report's windows is left out of the report's noise."""
@@ -38,10 +39,14 @@ class PastNoise:
         """As `Noise.scale`, however small."""
         return self._scale(windows, self._without_incidents(windows))
 
-    def chance(self, windows: Ints, distance: Floats) -> Floats:
-        """That noise puts one night so far off. Places are noisier, so they are set only among places."""
+    def chance(self, windows: Ints, distance: Floats, like_with_like: bool = False) -> Floats:
+        """That noise puts one night so far off. Places are noisier, so they are set only among places.
+
+        With `like_with_like`, a window that has been steady is not set among those that have two speeds.
+        """
         own, is_place = self.of(windows), self._levels.is_place[windows]
         is_steady = (own.weight >= _STEADY_NIGHTS) & ~self._is_far(windows, own.deviations).any(1)
+        is_steady &= like_with_like
         chance = np.ones(len(windows))
         for places, steady in set(zip(is_place.tolist(), is_steady.tolist(), strict=True)):
             report, has_two_speeds, _ = self._report(places)
@@ -82,8 +87,9 @@ class PastNoise:
         deviations = np.hstack([before, within])
         is_far = self._is_far(windows, deviations)
         is_far[:, NOISE_NIGHTS:] = False
+        is_incident = is_one_incident(is_far) & (is_far & (deviations > LEAST_INCIDENT)).any(1)
         # Some node or other is often slow for a night, so for a place that is noise.
-        return deviations, is_far & (is_one_incident(is_far) & ~levels.is_place[windows])[:, None]
+        return deviations, is_far & (is_incident & ~levels.is_place[windows])[:, None]
 
     def _is_far(self, windows: Ints, deviations: Floats) -> Flags:
         is_far: Flags = deviations > np.fmax(FAR * median(deviations), 2 * self._floor[windows])[:, None]

@@ -8,7 +8,7 @@ import numpy as np
 from reportgen.judging.statistics.arrays import median
 from reportgen.judging.statistics.levels import LEVEL_NIGHTS, Levels, level_error
 from reportgen.judging.statistics.noise import NEARLY
-from reportgen.judging.statistics.past import FAR, PastNoise, is_one_incident
+from reportgen.judging.statistics.past import FAR, LEAST_INCIDENT, PastNoise, is_one_incident
 from reportgen.model.arrays import Flags, Floats, Ints
 
 LONGEST_STREAK = 10
@@ -83,14 +83,14 @@ def _chances(
     # One wild night must not carry a streak.
     distance = np.minimum(size, 2 * mildest) / level_error(age)
     past = PastNoise(levels, night, length, floor)
-    once, scale = past.chance(windows, distance), past.scale(windows)
+    once, scale = past.chance(windows, distance, like_with_like=length == 1), past.scale(windows)
     # It may as well be the few nights behind a young level that were odd.
     chance = streak_chance(once, length) + streak_chance(once, age)
 
     baseline = levels.last(levels.values, windows, end, LEVEL_NIGHTS) - levels.level[windows, end, None]
     counted = np.arange(LEVEL_NIGHTS, 0, -1) <= age[:, None]
     is_rival = (np.sign(off[:, :1]) * baseline >= NEARLY * mildest[:, None]) & counted
-    is_far = mildest > np.maximum(FAR * scale, 2 * floor[windows])
+    is_far = mildest > np.maximum(FAR * scale, LEAST_INCIDENT)
     was_incident = (
         is_far & is_one_incident(is_rival) & (is_rival.sum(1) <= age / 2) & ~levels.is_place[windows]
     )
