@@ -10,6 +10,7 @@ from reportgen.model.markers import OUTPUT_MARKER, OWN_OUTPUT
 
 BINARY, DOCUMENT, SCRIPT = "a binary file", "a document", "a script or source file"
 _START_BYTES = 1024
+_MOST_NOT_TEXT = 0.25
 
 _LOG_NAME = re.compile(
     r"(?!a\.out$)(?:.*\.)?(?:log|out|err|output|std(?:out|err)|csv|dat|[oe]\d+)(?:[.-]\d+)*", re.IGNORECASE
@@ -25,6 +26,8 @@ _C_NAME = re.compile(r".*\.(?:c|cc|cu|h)")
 _C_CODE = re.compile(r"^(?:# *(?:include|define|pragma) |/[/*])|[;{]$", re.MULTILINE)
 _FENCED = re.compile(r"^```.*\n(?:.*\n)*?```", re.MULTILINE)
 _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x19]")
+_NOT_TEXT = re.compile("[\x00-\x06\x0e-\x19\ufffd]")
+_HOLE = re.compile(rb"\0{64,}")
 _UTF_16 = re.compile(rb"\0?(?:[\t-\r -~]\0){8}")
 _OTHER_PACK = re.compile(rb"7z\xbc\xaf|Rar!\x1a|\x04\"M\x18|\x1f\x9d|LZIP|\x89LZO|\]\0\0[\0\x80]")
 _EXPORT_STARTS = (
@@ -63,6 +66,16 @@ class Sniffed(NamedTuple):
             _CONTROL.search(self.start[:128])
         )
 
+    def has_no_text_at_either_end(self) -> bool:
+        """A log may have a stray byte, or begin with junk. A compressed file's end is too far to look at."""
+        if not self.looks_binary or self.stored.compression or self.stored.size < 4 * _START_BYTES:
+            return False
+        with self.stored.open() as stream:
+            stream.seek(max(0, self.stored.size - _START_BYTES))
+            ends = (self.start, stream.read())
+        texts = (_HOLE.sub(b"", end).decode(errors="replace") for end in ends)
+        return all(len(_NOT_TEXT.findall(text)) >= _MOST_NOT_TEXT * len(text) for text in texts)
+
 
 def sniff(stored: StoredBytes) -> Sniffed:
     try:
@@ -99,6 +112,12 @@ def refuse_by_start(name: str, file: Sniffed) -> None:
         raise NotRead("holds only NUL bytes", "unread") if is_log else NotRead(BINARY)
     if file.looks_binary and (not is_log or start.startswith(b"\x7fELF")):
         raise NotRead(BINARY)
+    if file.has_no_text_at_either_end():
+        raise why_not_text(name)
+
+
+def why_not_text(name: str) -> NotRead:
+    return NotRead("has bytes that are not text", "unread") if ".log" in name else NotRead(BINARY)
 
 
 def _refuse_clutter(name: str) -> None:

@@ -137,8 +137,7 @@ class Search:
         if self._faults:
             return NotRead("; ".join(f"{name}: {fault}" for name, fault in self._faults.items()), "unread")
         if sniffed.looks_binary:
-            is_log = ".log" in name
-            return NotRead("has bytes that are not text", "unread") if is_log else NotRead(classify.BINARY)
+            return classify.why_not_text(name)
         # Traces have overlong lines, and many binary files start with text.
         if content.troubles and (classify.is_named_like_a_log(name) or splitext(name)[1] in ("", ".txt")):
             return NotRead("; ".join(sorted(content.troubles)), "unread")
