@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isclose
 
+from reportgen.kinds.sweeps.table import WRONG_DATA
 from reportgen.model.grouping import grouped_by
 from reportgen.model.parameters import joined
 from reportgen.model.schema import Row
@@ -13,6 +14,7 @@ from reportgen.parsing.console import Dialect, Output, Wordings, outputs_in
 from reportgen.parsing.contract import Format, Head, InputFile
 from reportgen.parsing.failures import HALF_A_ROW, RunError
 from reportgen.parsing.numbers import NUMBER
+from reportgen.parsing.readings import Reading, add_readings
 from reportgen.parsing.results import Results
 from reportgen.parsing.sweeps import Sweep, label_of
 
@@ -33,6 +35,7 @@ _SETTINGS = (
 )
 _OWN_ERRORS: Wordings = {
     "crashed": r"Completion with error|Failed to complete run_iter|Did not get Message|Couldn't post \w{4}",
+    "wrong data": r"VALIDATION(?: \[\w{1,10}\])?: FAILED(?: - \d+ error\(s\))?",
     "too slow": r"(?:BW|Msg rate +) ?result is below \w+ limit",
     "setup failed": (
         r"Failed to (?:exchange data|modify QP|create (?:QP|MR))"
@@ -40,6 +43,8 @@ _OWN_ERRORS: Wordings = {
         r"|Unable to (?:Connect the HCA|init the socket connection|find the Infiniband/RoCE device)"
     ),
 }
+_IN_CYCLES = r"(?<!\S)(?:-[aFHURez]*C[a-zA-Z]*|--report-cycles)(?!\S)"
+"""With this option a table of latencies holds CPU cycles, though its header still says usec."""
 # What the header calls MB is 2^20 bytes.
 _UNITS = {"MB": "MiB/s", "MiB": "MiB/s", "Gb": "Gb/s"}
 
@@ -60,6 +65,7 @@ class _Side:
     peer: str
     """The other end's address. It is never shown."""
     gpu: str
+    is_in_cycles: bool
 
 
 def _recognises(head: Head) -> bool:
@@ -110,6 +116,7 @@ def _side_of(output: Output, file: InputFile, results: Results) -> _Side:
         frozenset(re.findall(r"QPN \w+ PSN \w+", text)),
         str(remote.groups()) if remote else "",
         "".join(re.findall(r"Using ROCm Device with ID: (\d+)", text)[:1]),
+        "t_min" in output.title and bool(re.search(_IN_CYCLES, launch.arguments)),
     )
 
 
@@ -179,14 +186,36 @@ def _join(found: Sequence[tuple[InputFile, list[_Side]]], results: Results) -> N
             results.remark(side.file, "is the server's side, which measures nothing in this test")
             continue
         with results.guard(side.file, side.line):
-            key = side.key | {"logged_settings": joined(side.settings)}
-            side.sweep.record(results, side.file, side.line, key, side.error)
+            _record(side, results)
+
+
+def _record(side: _Side, results: Results) -> None:
+    key, sweep = side.key | {"logged_settings": joined(side.settings)}, side.sweep
+    if side.error and side.error.failure == "wrong data":
+        sweep.shared["flag"] = WRONG_DATA
+    if not (side.is_in_cycles and sweep.lines):
+        sweep.record(results, side.file, side.line, key, side.error)
+        return
+    rows = zip(sweep.lines, sweep.columns["msg_bytes"], sweep.columns["latency_us"], strict=True)
+    readings = [
+        Reading(line, "latency", str(cycles), {"bytes": size}, "cycles", better="lower")
+        for line, size, cycles in rows
+    ]
+    benchmark = ", ".join(filter(None, (key["op"], key["placement"])))
+    add_readings(results, side.file, key | {"benchmark": benchmark}, readings)
+    results.ended(side.file, side.line, key, side.error or sweep.unusable_numbers())
 
 
 def _counted_once(sides: list[_Side], results: Results) -> list[_Side]:
     """The server may print only the last size, or nothing. Copies of one side are not a pair."""
     best = max(
-        sides, key=lambda side: (len(side.sweep.lines), not side.is_server, "TX depth" in side.settings)
+        sides,
+        key=lambda side: (
+            len(side.sweep.lines),
+            side.is_in_cycles,
+            not side.is_server,
+            "TX depth" in side.settings,
+        ),
     )
     kept = []
     for side in sides:

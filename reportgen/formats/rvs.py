@@ -36,7 +36,8 @@ _VERDICT = r"(?i)(?:\bpass *: *|peqt +|smqt +|mem Test \d+ *: *)(TRUE|FALSE|PASS
 _HEADLINES = ("triad_bandwidth", "aggregate_bandwidth")
 _GIVES_NUMBERS = ("gst", "perf", "edp", "babel", "pbqt", "pebb")
 _FAILURES: dict[str, Failure] = {"gst": "too slow", "iet": "too slow", "gm": "too slow", "mem": "wrong data"}
-_FAILURES |= dict.fromkeys(("gpup", "peqt", "rcqt", "smqt"), "setup failed")
+_SPINNER_ROW = r"\| (\S[^|]*?) *\| (\w+) *\| [-|/\\]{4} "
+"""With -q the box comes first, and this row is redrawn until its action ends."""
 _FACTS = {"RVS version": "rvs", "ROCm version": "rocm", "amdgpu version": "amdgpu", "Operating System": "os"}
 
 
@@ -54,6 +55,7 @@ class _Action:
     """A link was not measured, as happens when the action is too short."""
     needs_no_numbers: bool = False
     """It lists which GPUs are peers, was not logged, or prints a table that another format reads."""
+    is_running: bool = False
     passed: bool | None = None
     error: RunError | None = None
 
@@ -87,7 +89,8 @@ def _read(file: InputFile, results: Results) -> None:
                 readings += link_readings(links, metric)
             readings += action.peak_watts.values()
             add_readings(results, file, key | {"benchmark": benchmark, "device": session.device}, readings)
-            ending = error if position == len(session.actions) and not session.has_summary else None
+            is_last = position == len(session.actions) and not session.has_summary
+            ending = error if is_last or action.is_running else None
             status, failure = _outcome(action, readings, ending, session.has_summary)
             test = key | {"op": action.module, "label": name}
             if action.module in _GIVES_NUMBERS and not (readings or action.needs_no_numbers or failure):
@@ -104,9 +107,11 @@ def _outcome(
 ) -> tuple[TestStatus, RunError | None]:
     failure = action.error or not_a_result(readings) or ending
     if not failure and action.passed is False:
-        failure = RunError(_FAILURES.get(action.module, "crashed"), "RVS reported FAIL", line=action.line)
+        # An action that gave up before its numbers was not too slow.
+        kind = None if action.unfinished else _FAILURES.get(action.module)
+        failure = RunError(kind or "check failed", "RVS reported FAIL", line=action.line)
     has_verdict = has_summary and action.passed
-    if not failure and not has_verdict and action.unfinished:
+    if not failure and (action.is_running or (action.unfinished and not has_verdict)):
         failure = RunError("cut short", "the action ends before its results", line=action.line)
     has_evidence = action.passed or (readings and action.module in _GIVES_NUMBERS and not action.has_gap)
     return "passed" if has_evidence else "unknown", failure
@@ -154,7 +159,9 @@ class _Session:
         return action
 
     def _see(self, line: int, text: str) -> None:
-        if text.startswith("|"):
+        if match := re.match(_SPINNER_ROW, text):
+            self._boxed_action(match[1], line, match[2]).is_running = True
+        elif text.startswith("|"):
             self._see_box(line, [cell.strip() for cell in text.strip("|").split("|")])
         elif match := re.search(rf"{_STAMP} *(?:\[([^\]]{{1,100}})\]|{_BARE_ACTION}) *(.*)", text):
             self.messages.add(line)
@@ -167,7 +174,12 @@ class _Session:
             named = re.match(r"RVS-ERROR \[(\w+)\] \[([\w-]{1,100})\]", text)
             action = self._action(named[2], line, named[1]) if named else self._latest
             action = action or self._action("rvs", line)
-            action.fail(line, "crashed" if text.startswith("RVS") else "wrong data", "RVS reported an error")
+            # RVS says this of every action whose verdict is FAIL.
+            if "Action failed to run successfully" in text:
+                action.judge(False)
+            else:
+                failure: Failure = "crashed" if text.startswith("RVS") else "wrong data"
+                action.fail(line, failure, "RVS reported an error")
         elif self._latest:
             self._see_detail(line, self._latest, text)
 
@@ -192,14 +204,18 @@ class _Session:
         if len(cells) == 2 and cells[0] in _FACTS:
             self.facts.append((line, _FACTS[cells[0]], cells[1]))
         elif len(cells) == 3 and cells[2] in ("PASS", "FAIL"):
-            # The box cuts long names short.
-            name = cells[0]
-            if name not in self.actions and len(name) > 28:
-                name = next((known for known in self.actions if known.startswith(name.rstrip("."))), name)
-            action = self._action(name, line, cells[1])
-            # With -q, or in an excerpt, the box is all there is.
-            action.needs_no_numbers |= action.line == line
+            action = self._boxed_action(cells[0], line, cells[1])
+            action.is_running = False
             action.judge(cells[2] == "PASS")
+
+    def _boxed_action(self, name: str, line: int, module: str) -> _Action:
+        # The box cuts long names short.
+        if name not in self.actions and len(name) > 28:
+            name = next((known for known in self.actions if known.startswith(name.rstrip("."))), name)
+        action = self._action(name, line, module)
+        # With -q, or in an excerpt, the box is all there is.
+        action.needs_no_numbers |= action.line == line
+        return action
 
     def _see_result(self, line: int, name: str, text: str) -> bool:
         if match := re.search(_GEMM_RATE, text):

@@ -1,7 +1,7 @@
 """How schedulers, launchers, libraries, shells and the kernel say that a program died or never started.
 
-An error's line can hold a whole command, passwords included. So each pattern matches fixed wording only,
-and only what it matched is ever quoted.
+An error's line can hold a whole command, passwords included. So each pattern matches only fixed wording
+or plain words, and only what it matched is ever quoted.
 """
 
 import re
@@ -11,7 +11,15 @@ from typing import Literal, NamedTuple
 from reportgen.parsing.hosts import LAUNCHERS
 
 Failure = Literal[
-    "crashed", "hung", "cut short", "wrong data", "setup failed", "no solution", "too slow", "requests failed"
+    "crashed",
+    "hung",
+    "cut short",
+    "wrong data",
+    "setup failed",
+    "check failed",
+    "no solution",
+    "too slow",
+    "requests failed",
 ]
 
 REFUSED = "it printed a complaint and no results"
@@ -19,6 +27,8 @@ _LINES_TO_A_REFUSAL = 3
 _MAX_LINE_CHARS = 2_000
 _NODE = r"(?P<node>[A-Za-z][\w.-]{0,80})"
 _PROGRAM = r"(?P<program>[\w.+-]{1,80})"
+_PLAIN_WORD = r"[A-Za-z']{1,15}\d?:?(?![^ .,]|[.,]\S)"
+"""Not a path, an option or an assignment."""
 _SIGNAL = (
     r"(?:Segmentation fault|Bus error|Aborted|Abort|Killed|Terminated|Illegal instruction|Hangup|Alarm clock"
     r"|Floating point exception|Trace/breakpoint trap|(?:CPU time|File size) limit exceeded"
@@ -191,7 +201,7 @@ _AT_LAUNCH = {
         r"srun: error: (?P<words>Unable to (?:allocate resources|create (?:job )?step|confirm allocation)"
         r"|Application launch failed|Task launch)"
     ),
-    " failed on ": rf"^(?P<words>(?:launch|start) failed) on {_NODE}: ",
+    " failed on ": rf"^(?P<words>(?:launch|start) failed) on {_NODE}(?P<more>:(?: {_PLAIN_WORD}){{0,14}})",
     "ssh: ": rf"^ssh: (?P<words>connect to host|Could not resolve hostname) {_NODE}",
     "Invalid number of GPUs": r"Invalid number of GPUs: \d+ requested but only \d+ were found",
     "-capable device": r"no (?:ROCm|CUDA)-capable device is detected",
@@ -287,7 +297,8 @@ def lines_with(clue: str, text: str) -> Iterator[tuple[int, str]]:
 
 def _error_of(match: re.Match[str], at_launch: bool) -> RunError:
     parts = match.groupdict()
-    words = " ".join(f"{parts.get('words') or match[0]} {parts.get('more') or ''}".lstrip(": ").split())
+    words = " ".join(f"{parts.get('words') or match[0]} {parts.get('more') or ''}".strip(": ").split())
+    words = words.replace(" : ", ": ")
     words = words.replace(" '", ": ") if words.count("'") == 1 else words
     failure: Failure = "setup failed" if at_launch else "hung" if re.search(_TIME_LIMIT, words) else "crashed"
     program = parts.get("program")

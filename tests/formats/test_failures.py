@@ -40,7 +40,19 @@ ERRORS = [
         None,
     ),
     ("sh: 1: mpirun: not found", "setup failed", "not found", None),
-    ("launch failed on cn7: no port", "setup failed", "launch failed", "cn7"),
+    (
+        "launch failed on cn7: Couldn't get a port.",
+        "setup failed",
+        "launch failed: Couldn't get a port",
+        "cn7",
+    ),
+    (
+        "start failed on cn7: cannot run /home/kim/a --key=x",
+        "setup failed",
+        "start failed: cannot run",
+        "cn7",
+    ),
+    ("start failed on cn7: TOKEN=hunter2", "setup failed", "start failed", "cn7"),
 ]
 HARMLESS = [
     "[1700000000.1] [cn7:55:0] ib_md.c:309 UCX ERROR ibv_reg_mr failed, trying another way",

@@ -281,3 +281,42 @@ def test_a2asweep_with_a_column_for_each_number_of_compute_units(read):
 
 def test_the_first_rocm_bandwidth_tests_titles(read):
     assert len(read(COPIES.replace("directional copy", "directional")).metrics) == len(read(COPIES).metrics)
+
+
+def test_corrupt_data_that_only_the_server_saw_fails_the_test_and_flags_its_rows(read):
+    server = as_server(CLIENT) + "VALIDATION: FAILED - 3 error(s), first at QP 0\n"
+    run = read(CLIENT, **{"server.log": server})
+    assert outcomes(run) == ["wrong data"] and set(run.sweeps["flag"]) == {"wrong data"}
+    assert outcomes(read(CLIENT, **{"server.log": as_server(CLIENT) + "VALIDATION: PASSED\n"})) == ["passed"]
+
+
+@pytest.mark.parametrize("option", ["-C", "-aC", "--report-cycles"])
+def test_latencies_in_cycles_are_not_microseconds(read, option):
+    in_us = read(f"+ ib_send_lat -c RC -F\n{LATENCY}").sweeps["latency_us"]
+    run = read(f"+ ib_send_lat {option} -F\n{LATENCY}")
+    assert run.sweeps.empty and outcomes(run) == ["passed"]
+    assert list(run.metrics["value"]) == list(in_us) and set(run.metrics["unit"]) == {"cycles"}
+
+
+def quiet_rvs(*rows):
+    box = "+====+\n|   ROCm Validation Suite (RVS) Summary   |\n+====+\n| Action Name | Module | Result |\n"
+    return box + "".join(f"\r| {name}   | GST   | {result}   |" for name, result in rows)
+
+
+@pytest.mark.parametrize("spinner", ["||||", "////", "----", "\\" * 4])
+def test_a_quiet_action_that_still_spins_was_cut_short(read, spinner):
+    rows = [("one", spinner), ("one", "PASS"), ("two", spinner)]
+    assert outcomes(read(quiet_rvs(*rows))) == ["passed", "cut short"]
+    assert outcomes(read(quiet_rvs(*rows, ("two", "PASS")))) == ["passed", "passed"]
+    killed = quiet_rvs(*rows) + "\nslurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 1 DUE TO TIME LIMIT ***\n"
+    assert outcomes(read(killed)) == ["passed", "hung"]
+
+
+@pytest.mark.parametrize("module", ["smqt", "peqt", "pesm"])
+def test_an_action_that_fails_its_check_has_not_crashed(read, module):
+    log = f"[RESULT] [ 1.0] Action name :look\n[RESULT] [ 1.0] Module name :{module}\n"
+    error = f"RVS-ERROR [{module}] [look] "
+    assert outcomes(read(f"{log}{error}Action failed to run successfully.\n")) == ["check failed"]
+    assert outcomes(read(f"{log}{error}no memory\n{error}Action failed to run successfully.\n")) == [
+        "crashed"
+    ]

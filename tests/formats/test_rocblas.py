@@ -124,3 +124,12 @@ def test_a_status_error_after_a_row_is_a_failure(tmp_path):
         "rocBLAS status error: Expected rocblas_status_success, received rocblas_status_invalid_size\n"
     )
     assert list(parse(write_tree(tmp_path, {"a.log": text})).tests["failure"]) == ["crashed"]
+
+
+@pytest.mark.parametrize(
+    ("alpha", "failures"), [("-0.0002", ["wrong data"]), ("0", ["wrong data"]), ("1", [])]
+)
+def test_a_gemm_that_lost_its_commands_alpha_did_no_work(read, alpha, failures):
+    run = read(f"{COMMAND} --alpha 1\n" + RESULT.replace("500,1,", f"500,{alpha},"))
+    assert list(run.tests["failure"]) == failures
+    assert (run.gemms["outcome"] == "failed").sum() == len(failures)

@@ -314,3 +314,20 @@ def test_the_console_of_a_real_ctest(tmp_path, options):
 def test_the_drivers_closing_list_of_failures_is_a_verdict(tmp_path):
     console = "Test:   p_n2_w1_z1\nTest:   g_n2_w1_z1\nTESTS FAILED:  p_n2_w1_z1\n"
     assert [test["status"] for test in read(tmp_path, {"out.txt": console})[1]] == ["failed", "passed"]
+
+
+@pytest.mark.parametrize(
+    "words", ["Tile sum verification FAILED", "verification failed at [0,1]", "sum FAILED"]
+)
+def test_one_pe_that_fails_outweighs_another_that_passes(tmp_path, words):
+    log = f"### Creating Test:\tTile Sum\tB=ipc PE=2 W=1 Z=1 ###\nPE 0: sum PASSED\nPE 1: {words}\n"
+    _, (test,), _ = read(tmp_path, {"a.log": log})
+    assert picked(test, "status", "failure") == ("failed", "wrong data")
+
+
+@pytest.mark.parametrize("command", ["", "# mpirun -n 2 ./rocshmem_functional_tests -a pinning -w 1 -z 1\n"])
+def test_a_skip_before_the_banner_is_of_the_test_below_it(tmp_path, command):
+    above = "### Creating Test:\tTile Sum\tB=ro PE=2 W=1 Z=1 ###\nPE 0: sum PASSED\n"
+    skipped = "pinning: SKIPPED (no support)\n" * 2 + "### Creating Test:\tPinning\tB=ro PE=2 W=1 Z=1 ###\n"
+    _, tests, _ = read(tmp_path, {"a.log": above + command + skipped})
+    assert {test["op"]: test["status"] for test in tests} == {"tile_sum": "passed", "pinning": "skipped"}

@@ -215,3 +215,14 @@ def test_how_many_requests_a_command_sends(tmp_path, command, expected):
 def test_short_spellings_of_options(tmp_path):
     command = "+ python -m sglang.bench_serving --dataset-name random --random-input 64 -tp=4\n"
     assert "tp=4, input_len=64" in read(tmp_path, a_log=command + BLOCK).tests["label"][0]
+
+
+def test_arguments_are_known_by_their_shape(tmp_path):
+    def seen(log):
+        run = read(tmp_path, a_log=log)
+        return list(run.metrics["parameters"]), verdicts(run)
+
+    log = FIRST.replace("num_prompts=10", "num_prompts=16").replace("Failed requests:", "Other:") + SECOND
+    assert seen(log.replace("Namespace(", "LoadOptions(")) == seen(log)
+    assert seen(log)[1][0] == ("failed", "requests failed", "6 of 16")
+    assert seen(log + "    run(Load(seed=1, num_prompts=args.num_prompts))\n") == seen(log)

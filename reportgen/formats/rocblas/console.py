@@ -28,6 +28,7 @@ _METRICS = {
     "us": ("time", "µs", "lower"),
 }
 _COMMANDS_KEPT = 100
+_NEXT_TO_NOTHING = 0.01
 
 
 @dataclass
@@ -134,13 +135,14 @@ class RocblasConsole:
 
     def _read_row(self, number: int, cells: Arguments, is_whole: bool) -> None:
         self._results.check_room(self._file, len(self._rows))
-        given = self._commanded(cells) | cells
+        commanded = self._commanded(cells)
+        given = commanded | cells
         gpu = given.get("device", "0")
         line, device, arch = self._devices.get(gpu, (0, "", ""))
         if arch:
             self._facts.setdefault(("gpu", device), line)
             self._facts.setdefault(("gpu_arch", arch), line)
-        failed = bench.wrong_data(number, cells)
+        failed = bench.wrong_data(number, cells) or _lost_alpha(number, cells, commanded)
         if "us" in cells and not 0 < number_in(cells["us"]) < inf:
             failed = RunError("wrong data", "its time is not a number above 0", line=number)
         function = given.get("function", "gemm" if {"transA", "transB", *"MNK"} <= cells.keys() else "")
@@ -181,6 +183,14 @@ class RocblasConsole:
         if row.failed:
             key = {"suite": "rocblas", "op": row.function, "label": row.parameters}
             self._results.ended(self._file, row.line, key | place, row.failed)
+
+
+def _lost_alpha(line: int, cells: Arguments, commanded: Arguments) -> RunError | None:
+    """A scalar of the wrong type may reach the library as zero, and then nothing is multiplied."""
+    used, asked = number_in(cells.get("alpha")), number_in(commanded.get("alpha"))
+    if abs(used) < _NEXT_TO_NOTHING * abs(asked):
+        return RunError("wrong data", f"it ran with alpha {used:g}, not its command's {asked:g}", line=line)
+    return None
 
 
 def _parameters(cells: Arguments, precision: str | None) -> str | None:

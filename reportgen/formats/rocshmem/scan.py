@@ -15,23 +15,26 @@ PROGRAM = r"rocshmem_(?:functional|example|test)\w*|rocshmem_\w+(?= +-[awz] )"
 BANNER = r"Test: |(?:###|\*\*\*) Creating Test"
 COMMAND = r"[#+$] (?:\S*/)?(?:mpirun|mpiexec|srun|timeout|env) .*rocshmem_\w+ +-"
 
+_SKIP_BEFORE_BANNER = r"(?:\w+: SKIPPED.*\n){0,64}+"
+
 _DIALECT = Dialect(
     PROGRAM,
     rf"(?!\d+[ ,\t])(?:({CONSOLE_LINE})"
-    rf"|(?P<command>{COMMAND})|([^\n#*]{{0,200}}+(?:###|\*\*\*) Creating Test:)|(?P<table>{HEADER}))",
+    rf"|(?P<command>{COMMAND})|({_SKIP_BEFORE_BANNER}[^\n#*]{{0,200}}+(?:###|\*\*\*) Creating Test:)"
+    rf"|(?P<table>{HEADER}))",
     r"\d+[ ,\t]+\d|\d+\.\d|PASS|error = ",
     OLDEST_ROW,
     own_heading="#+ Message Size",
 )
 _OWN_ERRORS: Wordings = {
-    "wrong data": r"(?i:data validation error)|Verification failed|^ *\[?FAIL(?=[]:])",
+    "wrong data": r"(?i:data validation error|verification failed)|^ *\[?FAIL(?=[]:])",
     "crashed": r"^ *error = \d+|^ *error(?=: .{0,300}\(\d+\) at )(?:: (?:hip\w+|'[a-z ]+'))?",
     "setup failed": (
         r"Error allocating memory from symmetric heap|This test requires exactly|Unknown test name"
         r"|Requested communication volume is smaller|Team \d+ is invalid"
     ),
 }
-_SAYS_SKIPPED = r"(?m)^ *\[?SKIP(?:PED|PING)?\b"
+_SAYS_SKIPPED = r"(?m)^ *(?:\w+: )?\[?SKIP(?:PED|PING)?\b"
 _SAYS_PASSED = r"\bPASS(?:ED)?\b|\b[Tt]ests? passed\b"
 _PRINTS_NOTHING = (
     r"(?:hipmodule_)?init|team_?ctx\w*infra\w*|host\w*|team_?split_?2d|library_info|device_bitcode"
@@ -81,9 +84,17 @@ def _shown_by(output: Output, tables: SizeTables, run: Attempt) -> Outcome:
     if tables.found:
         stop = _early_stop(tables.found[-1], op, run.identity.caps)
         return Outcome("failed", RunError("cut short", stop), is_weak=True) if stop else Outcome("passed")
+    return _said_by(output, op)
+
+
+def _said_by(output: Output, op: str) -> Outcome:
+    """For a run with no table."""
+    after_banner = output.text.partition("Creating Test")[2]
+    # Each PE checks by itself, so one's PASSED does not speak for the others.
+    if re.search(r"(?<!\b0 )\bFAILED\b(?!: *0\b)", after_banner):
+        return Outcome("failed", RunError("wrong data", "the tester printed FAILED"))
     if re.search(_SAYS_SKIPPED, output.text):
         return Outcome("skipped")
-    after_banner = output.text.partition("Creating Test")[2]
     if after_banner and (re.search(_SAYS_PASSED, after_banner) or re.fullmatch(_PRINTS_NOTHING, op)):
         return Outcome("passed")
     return Outcome("failed", RunError("hung", "no table and no error; it hung or was killed"), is_weak=True)

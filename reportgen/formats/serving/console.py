@@ -19,6 +19,8 @@ _LATENCY = r"(Avg|Std|[\d.]+% percentile) latency: ([\d.e-]+) seconds"
 _OPENING = rf"(?m)^[ \t]*+(?:{_TITLE}|{_STARTING}|{_THROUGHPUT}|Avg latency: [\d.e-]+ seconds)"
 _CLUES = ("Benchmark Result", "Starting ", " requests/s, ", "Avg latency: ")
 _COMMAND = r"(?:vllm bench \w+|benchmark_(?:serving|latency|throughput)\.py|sglang\.bench\S+) +(?:--|\\$)"
+_ARGUMENTS = r"\b[A-Z]\w*\(\w+=[^=]*, \w+="
+"""How Python prints an object of settings, whatever its class is called."""
 _PROGRESS_BAR = r" *\d+%\|[^|]*\| *(\d+)/\1 \["
 PROGRAM = r"vllm(?= bench)|benchmark_\w+\.py|sglang\.bench_\w+"
 _LINES_KEPT = 2_000
@@ -83,8 +85,8 @@ class _Reader:
         text, is_whole = printed.strip(), printed.endswith("\n")
         if "%|" in text and (bar := re.match(_PROGRESS_BAR, text)):
             self._sent = int(bar[1])
-        if "Namespace(" in text and ("num_prompts=" in text or "num_iters_warmup=" in text):
-            self._read_namespace(line, text)
+        if ("num_prompts=" in text or "num_iters_warmup=" in text) and _are_arguments(text):
+            self._read_arguments(line, text)
         elif self._command_goes_on or ("bench" in text and re.search(_COMMAND, text)):
             self._read_command(line, text)
         elif "Benchmark Result" in text and (title := re.search(_TITLE, text)):
@@ -149,7 +151,7 @@ class _Reader:
         self.found.append(result)
         return result
 
-    def _read_namespace(self, line: int, text: str) -> None:
+    def _read_arguments(self, line: int, text: str) -> None:
         if self._block or self._last_sign in ("arguments", "start"):
             self.end_run()
         offline = "latency" if "num_iters_warmup=" in text else "throughput"
@@ -192,6 +194,11 @@ class _Reader:
         else:
             return False
         return True
+
+
+def _are_arguments(text: str) -> bool:
+    """A traceback may quote a call that looks the same, but for its values."""
+    return bool(re.search(_ARGUMENTS, text) and re.search(r"num_(?:prompts|iters_warmup)=(?:\d|None)", text))
 
 
 def _read_into_block(block: ServingResult, line: int, label: str, value: str, is_whole: bool) -> bool:
