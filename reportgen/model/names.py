@@ -3,10 +3,18 @@
 from reportgen.model.schema import Row
 from reportgen.model.units import count_of
 
-SUITE_TITLES = {"rocshmem": "rocSHMEM", "rccl": "RCCL", "nccl": "NCCL", "osu": "OSU", "perftest": "perftest"}
+SUITE_TITLES = {
+    "rocshmem": "rocSHMEM",
+    "rccl": "RCCL",
+    "nccl": "NCCL",
+    "osu": "OSU",
+    "imb": "IMB",
+    "perftest": "perftest",
+}
 """The suites of sweeps that have a format of their own."""
 _OTHER_TITLES = {
     "aiter": "AITER",
+    "hpl": "HPL",
     "rvs": "RVS",
     "transferbench": "TransferBench",
     "vllm": "vLLM",

@@ -15,7 +15,7 @@ from reportgen.parsing.inputs import InputFile
 from reportgen.parsing.numbers import step_of
 from reportgen.parsing.results import Results, TestStatus
 
-_FILLER = r"(?:[rn]ccl|osu|oshm|mpi|perf|tests?|results?|log|out(?:put)?|std)*+"
+_FILLER = r"(?:[rn]ccl|osu|oshm|imb|mpi|perf|tests?|results?|log|out(?:put)?|std)*+"
 _METRICS = ("latency_us", "bandwidth_gbs", "msgs_per_s")
 
 

@@ -32,6 +32,7 @@ _LATENCY_IS = {
     "rccl": "the mean time of one operation among many queued on a stream, as the host sees it",
     "nccl": "the mean time of one operation among many queued on a stream, as the host sees it",
     "osu": "measured on the host: half a round trip, or a collective's mean time over its ranks",
+    "imb": "measured on the host: half a round trip, or a collective's mean time over its ranks",
     "perftest": "measured on the host: half a round trip for a write or a send, and a whole one for a read",
 }
 
@@ -80,9 +81,9 @@ def _like(op: str) -> str | None:
 
 
 def _bytes_per_rank(rows: pd.DataFrame, like: "pd.Series[str]") -> "pd.Series[int]":
-    """OSU gives the size of the piece for one peer where RCCL gives the whole buffer."""
+    """OSU and IMB give the size of the piece for one peer where RCCL gives the whole buffer."""
     size = rows["volume_bytes"].fillna(rows["msg_bytes"])
-    per_peer = (rows["suite"] == "osu") & like.isin(("alltoall", "all_gather"))
+    per_peer = rows["suite"].isin(("osu", "imb")) & like.isin(("alltoall", "all_gather"))
     per_peer |= (rows["suite"] == "rocshmem") & (like == "all_gather")
     return size.mask(per_peer, size * rows["ranks"])
 
