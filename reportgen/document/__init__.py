@@ -115,7 +115,7 @@ def _charts(sections: Sequence[Section]) -> list[Chart]:
 
 def _told(sections: Sequence[Section], included: Collection[str]) -> list[Section]:
     """The verdict has only the bad news of a section that is left out."""
-    return [s if s.name in included else replace(s, result="", holds="") for s in sections]
+    return [s if s.name in included else replace(s, answer=None, result="", holds="") for s in sections]
 
 
 def _chosen(sections: Sequence[Section], names: Sequence[str]) -> list[Section]:

@@ -15,7 +15,18 @@ _NO_MARKS = ' "Passed" means finished with valid results; no pass marks were set
 
 
 def own_verdict(trouble: Trouble, sections: Sequence[Section], has_marks: bool) -> Verdict:
-    """For a run that is not set against others."""
+    """For a run that is not set against others. If it was asked a question, the answer comes first."""
+    verdict = _of_the_logs(trouble, sections, has_marks)
+    answer = next((section.answer for section in sections if section.answer), None)
+    if answer is None:
+        return verdict
+    return verdict._replace(
+        headline=f"{answer.headline}, {verdict.headline}",
+        sentence=f"{answer.sentence} {verdict.sentence}",
+    )
+
+
+def _of_the_logs(trouble: Trouble, sections: Sequence[Section], has_marks: bool) -> Verdict:
     alarms = [section.alarm for section in sections if section.alarm]
     if trouble.failed:
         return _of_failures(trouble, alarms)

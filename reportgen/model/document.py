@@ -40,6 +40,8 @@ class Section:
     charts: Sequence[Chart] = ()
     findings: Sequence[Finding] = ()
     ranking: Sequence[Rank] = ()
+    answer: Verdict | None = None
+    """What the report was asked for, as with `--by`. The verdict on a single run starts with it."""
     alarm: str = ""
     """Bad news in a few words, for the headline: '3 slow nodes'. The verdict is then not green."""
     culprits: Sequence[str] = ()

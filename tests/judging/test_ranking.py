@@ -143,7 +143,11 @@ def test_unlike_places_that_disagree_give_no_median(tmp_path, far, score, left_o
     document = ranked(tmp_path, files, layout="{build}", by="build")
     assert scores(document) == {"a": 1, "b": score}
     assert (
-        sum("for a: files with unlike names" in item.text for item in document.summary.attention) == left_out
+        sum(
+            "a has unlike logs of allreduce, mpi: a/far.log, a/near.log" in item.text
+            for item in document.summary.attention
+        )
+        == left_out
     )
 
 
@@ -203,3 +207,94 @@ def test_a_lead_of_under_a_hundredth_is_a_tie_however_well_the_repeats_agree(tmp
     }
     document = ranked(tmp_path, files, layout="{library}/run{repeat}", by="library")
     assert {winner for _, winner in winners(document)} == {"tie: a and b"}
+
+
+def said(document):
+    return [item.text for item in document.summary.attention]
+
+
+def bandwidth(rate):
+    rows = "".join(f"{size}   {rate + size / 1e3:.2f}\n" for size in SIZES)
+    return f"# OSU MPI Bandwidth Test v7.5\n# Size      Bandwidth (MB/s)\n{rows}"
+
+
+PUT = rocshmem_log([(size, 5.0, 10.0) for size in SIZES])
+CRASHED = "# OSU MPI Allreduce Latency Test v7.5\n# Size       Avg Latency(us)\nSegmentation fault\n"
+
+
+def test_the_verdict_leads_with_the_ranking_and_failures_follow(tmp_path):
+    files = {"a/x.log": osu(1), "b/x.log": osu(2), "c/x.log": CRASHED}
+    summary = ranked(tmp_path, files, layout="{cloud}", by="cloud").summary
+    assert (summary.headline, summary.tone) == ("a is the fastest cloud, 1 failed test", "bad")
+    assert summary.verdict.startswith(
+        "By cloud, a leads and is 2.0 times faster than b. Nothing could be ranked for c. 1 of 3 tests failed"
+    )
+
+
+def test_the_summary_says_at_which_size_the_lead_changes(tmp_path):
+    files = {"a/x.log": osu(1.5, above=2**14), "b/x.log": osu(1.2)}
+    files |= {"a/g.log": osu(1, "Gather"), "b/g.log": osu(2, "Gather")}
+    summary = ranked(tmp_path, files, layout="{build}", by="build").summary
+    leads = "a from 16 B to 16 KiB, b from 64 KiB to 4 MiB"
+    assert f"The lead changes in allreduce, mpi: {leads}." in summary.verdict
+    assert [(figure.value, figure.detail) for figure in summary.figures[1:3]] == [
+        ("a, then b", leads),
+        ("a", "a from 16 B to 4 MiB"),
+    ]
+
+
+def test_a_contender_that_lacks_tests_is_in_the_verdict(tmp_path):
+    files = {f"east/{op}.log": osu(1, op) for op in ("Allreduce", "Gather", "Broadcast")}
+    document = ranked(tmp_path, files | {"west/x.log": osu(0.5)}, layout="{cloud}", by="cloud")
+    assert "The score rests on 1 of 3 tests: west lacks 2." in document.summary.verdict
+    assert document.summary.tone == "warning"
+    assert said(document) == ["west has no result for bcast, mpi and 1 other test"]
+
+
+@pytest.mark.parametrize("by", ["cloud", "service"])
+def test_a_name_that_goes_with_the_contender_keeps_no_tests_apart(tmp_path, by):
+    files = {
+        f"{where}/size{nodes}/{link}.log": osu(slower * nodes * distance)
+        for where, slower in (("aws/eks", 1), ("azure/aks", 2))
+        for nodes in (2, 4)
+        for link, distance in (("near", 1), ("far", 10))
+    }
+    document = ranked(tmp_path, files, layout="{cloud}/{service}/size{nodes}", by=by)
+    assert list(scores(document).values()) == [1, 0.5]
+    assert document.summary.figures[0].detail.endswith("over 4 tests")
+    assert said(document)[0].startswith(f"tests are matched although these change with {by}")
+
+
+def test_of_a_contenders_own_set_ups_the_fastest_counts(tmp_path):
+    files = {"aws/eks/x.log": osu(4), "aws/hpc/x.log": osu(1), "azure/aks/x.log": osu(2)}
+    document = ranked(tmp_path, files, layout="{cloud}/{service}", by="cloud")
+    assert scores(document) == {"aws": 1, "azure": 0.5}
+    assert "the fastest of a cloud's set-ups counts" in document.summary.verdict
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rate"),
+    [("host", "device", 60_000), ("host", "device", 10_010), ("0-0", "0-1", 60_000)],
+)
+def test_a_suite_with_unlike_logs_of_one_operation_gives_no_score(tmp_path, first, second, rate):
+    files = {"put.log": PUT, f"bw_{first}.log": bandwidth(10_000), f"bw_{second}.log": bandwidth(rate)}
+    document = ranked(tmp_path, files, by="suite")
+    logs = ", ".join(sorted(files)[:2])
+    assert document.summary.ranking == () and document.summary.verdict.startswith("No ranking by suite")
+    assert f"OSU has unlike logs of send or put bandwidth: {logs}. --where picks one" in said(document)
+
+
+def test_a_suites_repeats_are_scored(tmp_path):
+    files = {"put.log": PUT, "bw_1.log": bandwidth(5_000), "bw_2.log": bandwidth(5_020)}
+    assert list(scores(ranked(tmp_path, files, by="suite"))) == ["rocSHMEM", "OSU"]
+
+
+def test_suites_collectives_are_matched_only_at_equal_rank_counts():
+    def sweep(suite, ranks):
+        return result(
+            "sweeps", f"{suite}.log", suite=suite, op="all_reduce", ranks=ranks, msg_bytes=8, latency_us=ranks
+        )
+
+    for ranks, count in ((8, 2), (2, 0)):
+        summary = document_of(run(sweep("osu", ranks), sweep("rccl", 8)), Settings(by="suite")).summary
+        assert len(summary.ranking) == count

@@ -16,15 +16,16 @@ from reportgen.model.places import cut_into_results, placed
 from reportgen.model.run import Run
 from reportgen.model.schema import Table
 from reportgen.model.settings import Settings
+from reportgen.model.tables import TESTS
 
 CONTENDER = "_contender"
 LISTS_OF_PARAMETERS = ("logged_settings", "parameters")
 
 
 def with_contenders(run: Run, name: str, settings: Settings) -> Run:
-    """Adds the column `CONTENDER` to the result tables: from a column, else a parameter, else a fact."""
+    """Adds the column `CONTENDER` to results and tests: from a column, else a parameter, else a fact."""
     of_fact, frames = _fact_finder(run, name), {}
-    for table in RESULT_TABLES:
+    for table in (*RESULT_TABLES, TESTS):
         frame = run.tables[table.name]
         found = _nodes(run, table, settings) if name == "node" else _as_text(frame, name)
         for column in (column for column in LISTS_OF_PARAMETERS if column in frame):
@@ -36,7 +37,7 @@ def with_contenders(run: Run, name: str, settings: Settings) -> Run:
         frames[table.name] = frame.assign(**{CONTENDER: found})
     # A run whose tests all failed still gets its report. Only a name that looks like a slip is refused.
     is_unknown = not any(frame[CONTENDER].notna().any() for frame in frames.values())
-    if is_unknown and any(map(len, frames.values())) and not of_fact and name not in run.layout:
+    if is_unknown and any(map(len, run.results)) and not of_fact and name not in run.layout:
         raise ReportgenError(f"cannot rank by '{name}', which no result has; {nearest(name, _choices(run))}")
     return replace(run, tables={**run.tables, **frames})
 

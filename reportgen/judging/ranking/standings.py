@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +15,10 @@ from reportgen.judging.ranking.matching import matched
 from reportgen.judging.results import Metric, ResultTable, results_of
 from reportgen.kinds import RESULT_TABLES
 from reportgen.kinds.steps import comparable
+from reportgen.model.frames import group_by
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
+from reportgen.model.tables import TESTS
 from reportgen.model.words import in_natural_order
 
 _LEAST_MARGIN = 0.01
@@ -23,6 +27,7 @@ _SIZE_RANGES = (8 * 2**10, 2**20)
 _QUANTILES = {"low": 0.1, "median": 0.5, "high": 0.9}
 """A spread leaves out the extremes, so that one stray repeat does not make everything a tie."""
 _UNLIKE_PLACES_AGREE_WITHIN = 0.25
+_ENTRY = ["test", "contender", "entry"]
 
 
 class Contest(NamedTuple):
@@ -36,6 +41,22 @@ class Contest(NamedTuple):
     """How much faster the winner is: 0.1 is 10%."""
     spread: float | None
     is_tie: bool
+
+
+class Lead(NamedTuple):
+    """A stretch of one test's sizes at which one contender wins, or ties."""
+
+    winner: str
+    sizes: tuple[float, float]
+
+
+class Unlike(NamedTuple):
+    """One contender's logs of a test, for which no one number can stand."""
+
+    test: int
+    contender: str
+    logs: list[str]
+    """What tells them apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +73,19 @@ class Standings:
     """What those were made from, once for each metric."""
     floor: float
     notes: list[str]
+    matched_across: list[str]
+    """What changes with the contender, and so does not keep tests apart."""
+    entries: dict[str, list[str]]
+    """For each contender that has several, such as a cloud's services. Its fastest counts in each test."""
     unranked: int
     """The number of files whose results belong to no contender."""
-    left_out: list[tuple[str, str]]
-    """Each test and contender for which no one number stands, since its unlike places disagree."""
+    without_results: list[str]
+    """The contenders whose tests all failed."""
+    lacking: dict[str, list[int]]
+    """For each contender that has any: the tests that others ran and it did not."""
+    unlike: list[Unlike]
+    """These are not among the cells."""
+    is_scored: bool
 
     @cached_property
     def _shared(self) -> pd.DataFrame:
@@ -73,14 +103,37 @@ class Standings:
         return pd.DataFrame(np.exp(speeds.sub(speeds.max(axis=1), axis=0)))
 
     @cached_property
+    def scored(self) -> list[int]:
+        """The tests that every contender has a speed in."""
+        return self.speeds.dropna().index.tolist() if self.is_scored else []
+
+    @cached_property
     def scores(self) -> "pd.Series[float]":
-        """Best first, over the tests that every contender ran. Empty if there is none."""
-        scores = pd.Series(np.exp(np.log(self.speeds.dropna()).mean()))
+        """Best first. Empty if no test is scored."""
+        scores = pd.Series(np.exp(np.log(self.speeds.loc[self.scored]).mean()))
         return scores.dropna().sort_values(ascending=False, kind="stable")
 
     @cached_property
     def contests(self) -> list[Contest]:
-        shared = self._shared.assign(range=np.searchsorted(_SIZE_RANGES, self._shared["size"].fillna(0)))
+        """For each test's small, middling and large sizes."""
+        sizes = self._shared["size"].fillna(0)
+        return self._contests(self._shared.assign(range=np.searchsorted(_SIZE_RANGES, sizes)))
+
+    @cached_property
+    def leads(self) -> dict[int, list[Lead]]:
+        """For each test with sizes, from its smallest. A tie at one size ends nobody's lead."""
+        sized = self._shared[self._shared["size"] > 0]
+        wins = [
+            contest for contest in self._contests(sized.assign(range=sized["size"])) if not contest.is_tie
+        ]
+        leads: dict[int, list[Lead]] = {}
+        for (test, winner), stretch in groupby(wins, attrgetter("test", "winner")):
+            sizes = [contest.sizes[0] for contest in stretch]
+            leads.setdefault(test, []).append(Lead(winner, (sizes[0], sizes[-1])))
+        return leads
+
+    def _contests(self, shared: pd.DataFrame) -> list[Contest]:
+        """One for each `test` and `range` of these cells."""
         speeds = shared.groupby(["test", "range", "contender"], sort=False)["speed"].mean().reset_index()
         best_first = speeds.sort_values("speed", ascending=False, kind="stable").groupby(["test", "range"])
         first, second = (best_first.nth(place).set_index(["test", "range"]) for place in (0, 1))
@@ -134,39 +187,77 @@ def standings_of(run: Run, name: str, settings: Settings) -> Standings | None:
     """None if no contender has a result that is better one way than the other."""
     run, notes = comparable(run, name)
     run = with_contenders(run, name, settings)
-    tables = {
-        table: frame.dropna(subset=CONTENDER) if CONTENDER in frame else frame[:0]
-        for table, frame in run.tables.items()
-    }
+    tables = {table.name: run.tables[table.name].dropna(subset=CONTENDER) for table in RESULT_TABLES}
+    tables[TESTS.name] = run.tests[:0]
     results = results_of(tables, settings, (*run.layout, CONTENDER))
     if results.measured.empty:
         return None
     found, ignored = matched(results.measured, name)
-    if ignored:
-        notes.append(f"Tests are matched although these change with {name}: {', '.join(ignored)}.")
     points = _points(results, found, settings)
+    is_across_suites = name == "suite"
     cells = _cells(points)
-    is_wide = (cells["spread"] > np.log1p(_UNLIKE_PLACES_AGREE_WITHIN)).where(
-        cells["is_pooled"] & cells["spread"].notna()
-    )
-    disagrees = is_wide.astype(float).groupby([cells["test"], cells["contender"]]).transform("mean") > 0.5
-    left_out = cells.loc[disagrees, ["test", "contender"]].drop_duplicates()
-    if len(left_out):
-        pairs = pd.MultiIndex.from_frame(left_out)
-        points = [own[~pd.MultiIndex.from_frame(own[["test", "contender"]]).isin(pairs)] for own in points]
+    fastest = _fastest_entries(cells)
+    unlike = _unlike(found, _of_entries(cells, fastest), is_across_suites)
+    pairs = [(one.test, one.contender) for one in unlike]
+    ranked = fastest[~pd.MultiIndex.from_frame(fastest[["test", "contender"]]).isin(pairs)]
     firsts = found.join(results.frame["metrics"]).drop_duplicates("test")
     names = dict(zip(firsts["test"], firsts["name"], strict=True))
+    tests = dict(sorted(names.items(), key=lambda test: in_natural_order(test[1])))
+    ran = {str(contender): set(own) for contender, own in found.groupby("contender", sort=False)["test"]}
+    entries = found.groupby("contender", sort=False)["entry"]
+    failed = run.tests.loc[run.tests["status"] == "failed", CONTENDER].dropna().unique()
     return Standings(
-        contenders=found["contender"].unique().tolist(),
-        tests=dict(sorted(names.items(), key=lambda test: in_natural_order(test[1]))),
+        contenders=list(ran),
+        tests=tests,
         metrics=dict(zip(firsts["test"], firsts["metrics"], strict=True)),
-        cells=cells[~disagrees],
-        points=points,
+        cells=_of_entries(cells, ranked),
+        points=[_of_entries(own, ranked) for own in points],
         floor=settings.history.floor,
         notes=notes,
+        matched_across=ignored,
+        entries={str(one): own.unique().tolist() for one, own in entries if own.nunique() > 1},
         unranked=_files_without_contender(run),
-        left_out=list(zip(left_out["test"].map(names), left_out["contender"], strict=True)),
+        without_results=[contender for contender in failed if contender not in ran],
+        lacking={
+            one: [test for test in tests if test not in own] for one, own in ran.items() if own != set(tests)
+        },
+        unlike=unlike,
+        is_scored=not (is_across_suites and unlike),
     )
+
+
+def _fastest_entries(cells: pd.DataFrame) -> pd.DataFrame:
+    """The columns `_ENTRY`, with a row for each test and contender."""
+    ahead = cells["speed"] - cells.groupby(["point", "contender"])["speed"].transform("mean")
+    entries = cells.assign(ahead=ahead).groupby(_ENTRY, as_index=False)[["ahead"]].mean()
+    return entries.sort_values("ahead", ascending=False).drop_duplicates(["test", "contender"])[_ENTRY]
+
+
+def _of_entries(rows: pd.DataFrame, entries: pd.DataFrame) -> pd.DataFrame:
+    return rows.merge(entries[_ENTRY].drop_duplicates())
+
+
+def _unlike(found: pd.DataFrame, cells: pd.DataFrame, is_across_suites: bool) -> list[Unlike]:
+    """Logs whose names or settings differ are repeats only if they agree. Across suites even that is not
+    enough, since a suite's logs of one operation may be of other memory or another link."""
+    repeated = cells.dropna(subset="spread")
+    is_wide = repeated["spread"] > np.log1p(_UNLIKE_PLACES_AGREE_WITHIN)
+    shares = is_wide.groupby([repeated["test"], repeated["contender"]]).mean()
+    disagree = set(shares.index[shares > 0.5])
+    contested = found[found.groupby("test")["contender"].transform("nunique") > 1]
+    logs = contested if is_across_suites else _of_entries(contested, cells)
+    logs = logs.drop_duplicates([*_ENTRY, "variant"])
+    unlike = []
+    for (test, contender), own in group_by(
+        logs[logs.duplicated(["test", "contender"], keep=False)], ["test", "contender"]
+    ):
+        in_words = own.drop_duplicates(["entry", "outline"])
+        signs = (len(in_words) > 1, (test, contender) in disagree)
+        if any(signs) if is_across_suites else all(signs):
+            named = in_words if len(in_words) > 1 else own
+            telling = named["source" if named["source"].nunique() > 1 else "settings"]
+            unlike.append(Unlike(test, contender, telling.unique().tolist()))
+    return unlike
 
 
 def _points(results: ResultTable, found: pd.DataFrame, settings: Settings) -> list[pd.DataFrame]:
@@ -178,7 +269,7 @@ def _points(results: ResultTable, found: pd.DataFrame, settings: Settings) -> li
             tuple
         )
         is_ambiguous = meaning.groupby(found["test"]).transform("nunique") > 1
-        points = points.join(found[["test", "contender", "is_pooled"]], on="result")
+        points = points.join(found[_ENTRY], on="result")
         by_metric.append(points.assign(value=points["value"].mask(points["result"].map(is_ambiguous))))
     return by_metric
 
@@ -187,8 +278,8 @@ def _cells(by_metric: list[pd.DataFrame]) -> pd.DataFrame:
     points = in_finest_metric(by_metric, by_metric[0].groupby(["test", "position"]).ngroup()).dropna(
         subset="value"
     )
-    repeats = points.groupby(["point", "contender"], sort=False)
-    cells = repeats[["test", "size", "sign", "rounding", "is_pooled"]].first()
+    repeats = points.groupby(["point", "contender", "entry"], sort=False)
+    cells = repeats[["test", "size", "sign", "rounding"]].first()
     low, median, high = (repeats["value"].quantile(share) for share in _QUANTILES.values())
     spread = pd.Series(np.log(high / low)).where(repeats.size() > 1)
     return cells.assign(speed=-cost_of(cells.assign(value=median)), spread=spread).reset_index()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.judging.points import label_of
 from reportgen.judging.ranking.standings import Contest, Standings, standings_of
+from reportgen.judging.sections.ranking_answer import PAGE, answer_of, figures_of, leads_in_words, remarks_on
 from reportgen.judging.sections.ranking_charts import league_chart, overlay_charts, scaling_charts
 from reportgen.model.blocks import Block, Charts, Heading, Heatmap, HeatmapPart, Listing, Prose
 from reportgen.model.charts import fitted
@@ -13,11 +14,10 @@ from reportgen.model.document import Page, Section
 from reportgen.model.run import Run
 from reportgen.model.schema import Row, real, share, text, whole
 from reportgen.model.settings import Settings
-from reportgen.model.summary import Figure, Item, Rank
+from reportgen.model.summary import Item, Rank, Verdict
 from reportgen.model.units import count_of
-from reportgen.model.words import capital, listed, speed_in_words
+from reportgen.model.words import capital
 
-PAGE = "Ranking"
 _CONTESTS = (
     text("test", "Test"),
     text("sizes", "Sizes"),
@@ -32,9 +32,9 @@ def ranking_section(run: Run, name: str, settings: Settings) -> Section:
     standings = standings_of(run, name, settings)
     if standings is None:
         why = f"no result has a number that can be ranked by {name}"
-        return Section("ranking", attention=[Item("warning", "No ranking", why, "")])
+        answer = Verdict(f"no ranking by {name}", f"{capital(why)}.", "warning", ())
+        return Section("ranking", attention=[Item("warning", "No ranking", why, "")], answer=answer)
     order = standings.scores.index.tolist() or standings.contenders
-    attention = list(_remarks(standings, name))
     scaling, overlays = scaling_charts(standings, name), overlay_charts(standings, order)
     league = [league_chart(standings, name)] if len(standings.scores) else []
     blocks = [
@@ -42,7 +42,7 @@ def ranking_section(run: Run, name: str, settings: Settings) -> Section:
         *(Prose(note, "remark") for note in standings.notes),
         Charts(league),
     ]
-    blocks += _tests(standings, order)
+    blocks += [*_leads(standings), *_tests(standings, order)]
     for title, charts in (("Scaling", scaling), ("Curves, with the spread of repeats", overlays)):
         if charts:
             blocks += [Heading(title), Charts(charts)]
@@ -52,53 +52,15 @@ def ranking_section(run: Run, name: str, settings: Settings) -> Section:
         f"so is one under {standings.floor:.0%} where there are no repeats."
     )
     page = Page(PAGE, f"The fastest by {name}, and where it wins", blocks, f"Ranking by {name}", remark)
-    if standings.scores.empty:
-        return Section("ranking", [page], attention=attention, charts=overlays[:2])
-    figure, result = _winner(standings, name)
     return Section(
         "ranking",
         [page],
-        figures=[figure],
-        attention=attention,
-        charts=[*league, *(scaling or overlays)[:1]],
+        figures=figures_of(standings, name),
+        attention=list(remarks_on(standings, name)),
+        charts=[*league, *(scaling or overlays)][:2],
         ranking=[Rank(str(contender), round(score, 6)) for contender, score in standings.scores.items()],
-        result=result,
+        answer=answer_of(standings, name),
     )
-
-
-def _remarks(standings: Standings, name: str) -> Iterator[Item]:
-    if standings.unranked:
-        said = f"{count_of(standings.unranked, 'file')} with results had no {name}"
-        yield Item("neutral", "Not ranked", said, PAGE)
-    if standings.left_out:
-        tests = listed([f"{test} for {contender}" for test, contender in standings.left_out], 2)
-        why = "files with unlike names or settings disagree; name what differs in the layout"
-        yield Item("warning", "Not ranked", f"{tests}: {why}", PAGE)
-    usable = set(standings.cells["test"])
-    if unusable := [name for test, name in standings.tests.items() if test not in usable]:
-        why = "their units differ, or they have no valid number above zero"
-        yield Item("neutral", "Not ranked", f"{listed(unusable, 2)}: {why}", PAGE)
-    if short := standings.lacking_sizes().to_dict():
-        who = listed([f"{contender} in {count_of(count, 'test')}" for contender, count in short.items()])
-        said = f"only the sizes that all ran are scored, and some are lacking for {who}"
-        yield Item("neutral", "Ranked in part", said, PAGE)
-    if len(standings.contenders) == 1:
-        yield Item("warning", "No ranking", f"every result has {name} = {standings.contenders[0]}", PAGE)
-    elif standings.scores.empty:
-        yield Item("warning", "No ranking", f"no test has a result for every value of {name}", PAGE)
-
-
-def _winner(standings: Standings, name: str) -> tuple[Figure, str]:
-    """The Summary's key figure, and the verdict's clause."""
-    (first, best), (second, next_best) = list(standings.scores.items())[:2]
-    label, over = f"Fastest {name}", f"over {count_of(len(standings.speeds.dropna()), 'test')}"
-    only_ties = all(contest.is_tie for contest in standings.contests if contest.winner == first)
-    if only_ties and best / next_best - 1 < standings.floor:
-        figure = Figure(label, "A tie", f"{first} and {second}, {over}", PAGE)
-        return figure, f"no {name} is clearly the fastest"
-    lead = f"{speed_in_words(best / next_best)} than {second}"
-    figure = Figure(label, fitted(str(first), 24), f"{lead}, {over}", PAGE)
-    return figure, f"by {name}, {first} leads and is {lead}"
 
 
 def _league(standings: Standings, name: str) -> Iterator[Block]:
@@ -129,7 +91,7 @@ def _league(standings: Standings, name: str) -> Iterator[Block]:
         whole("tests", "Tests run"),
     ]
     ends = cut(rows, PAGEFUL, "contenders, from both ends", "ends")
-    shared = count_of(len(standings.speeds.dropna()), "test")
+    shared = count_of(len(standings.scored), "test")
     yield Heading("League table")
     yield Listing(columns, ends.shown)
     yield from ends.remarks()
@@ -137,6 +99,17 @@ def _league(standings: Standings, name: str) -> Iterator[Block]:
         f"Scores rest on {shared} of {len(standings.tests):,}. A win is one test over one range of sizes.",
         "remark",
     )
+
+
+def _leads(standings: Standings) -> Iterator[Block]:
+    changing = [test for test, leads in standings.leads.items() if len(leads) > 1]
+    if not changing:
+        return
+    first = cut(changing, PAGEFUL, "tests")
+    yield Heading("Where the lead changes")
+    for test in first.shown:
+        yield Prose(f"{standings.tests[test]}: {leads_in_words(standings.leads[test], SCREENFUL)}.")
+    yield from first.remarks()
 
 
 def _tests(standings: Standings, order: Sequence[str]) -> Iterator[Block]:

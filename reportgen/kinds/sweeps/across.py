@@ -7,12 +7,12 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from reportgen.kinds.sweeps.table import SWEEPS
-from reportgen.model.frames import group_by, rows_of
+from reportgen.model import parameters
+from reportgen.model.frames import group_by, map_rows, rows_of
 from reportgen.model.grouping import grouped_by
-from reportgen.model.names import suite_title
-from reportgen.model.places import with_places
+from reportgen.model.names import suite_title, sweep_name
 from reportgen.model.run import Run
+from reportgen.model.words import listed
 
 _POINT_TO_POINT = ("put", "get")
 _LIKE_OPS = {
@@ -27,6 +27,7 @@ _LIKE_OPS = {
     "barrier": r"(?:oshm|team)?barrier(?:all)?",
 }
 _TITLES = {"put": "send or put"}
+_CONFIGURATION = ["op", "backend", "ranks", "workgroups", "threads", "dtype", "redop", "root"]
 _LATENCY_IS = {
     "rocshmem": "the time to move one volume, measured inside a GPU kernel, with no launch",
     "rccl": "the mean time of one operation among many queued on a stream, as the host sees it",
@@ -41,7 +42,7 @@ def comparable(run: Run, name: str) -> tuple[dict[str, pd.DataFrame], list[str]]
     """The tables to rank by `name`, if they differ from the run's; and what a reader must then know."""
     if name != "suite" or run.sweeps["suite"].nunique() < 2:
         return {}, []
-    rows = with_places(run.sweeps[run.sweeps["flag"].isna()], SWEEPS, run.layout)
+    rows = _out_of_place(run.sweeps[run.sweeps["flag"].isna()])
     like = rows["op"].map({op: _like(op) for op in rows["op"].dropna().unique()})
     rows, like = rows[like.notna()], like.dropna()
     is_pair = like.isin(_POINT_TO_POINT)
@@ -49,19 +50,16 @@ def comparable(run: Run, name: str) -> tuple[dict[str, pd.DataFrame], list[str]]
     # rocSHMEM's older tables give the time per message, and a volume may be several messages.
     per_message = (rows["suite"] == "rocshmem") & rows["generation"].isin(("G1", "G2", "G3"))
     rows["latency_us"] = rows["latency_us"].mask(per_message & (rows["workgroups"].fillna(1) > 1))
-    pairs, collectives = rows[is_pair].assign(ranks=np.nan), rows[~is_pair].dropna(subset="ranks")
+    pairs, collectives = rows[is_pair], rows[~is_pair].dropna(subset="ranks")
+    ranks = collectives["ranks"].astype("str")
     parts = [
-        _best_of_each_suite(
-            pairs.assign(like=pairs["like"] + " bandwidth", latency_us=np.nan), "bandwidth_gbs"
-        ),
-        _best_of_each_suite(
-            pairs.assign(like=pairs["like"] + " latency", bandwidth_gbs=np.nan), "latency_us"
-        ),
-        _best_of_each_suite(collectives.assign(bandwidth_gbs=np.nan), "latency_us"),
+        pairs.assign(like=pairs["like"] + " bandwidth", latency_us=np.nan).dropna(subset="bandwidth_gbs"),
+        pairs.assign(like=pairs["like"] + " latency", bandwidth_gbs=np.nan).dropna(subset="latency_us"),
+        collectives.assign(like=collectives["like"] + ", " + ranks + " ranks", bandwidth_gbs=np.nan),
     ]
     suites = rows["suite"].unique().tolist()
     notes = [
-        "Like operations are matched across suites, each in its best configuration. A size is the bytes "
+        "Like operations are matched across suites. A size is the bytes "
         "that one rank sends or, for all_gather, receives. Bandwidth is in GB/s of 10^9 bytes. Suites work "
         "out a collective's bandwidth in different ways, so collectives are ranked by time, "
         "at equal rank counts.",
@@ -71,8 +69,14 @@ def comparable(run: Run, name: str) -> tuple[dict[str, pd.DataFrame], list[str]]
             if suite in _LATENCY_IS
         ),
     ]
-    best = pd.concat(parts, ignore_index=True)
-    return {"sweeps": _as_like_tests(best)}, [*notes, *_chosen(best)]
+    matched = pd.concat(parts, ignore_index=True)
+    return {"sweeps": _as_like_tests(matched)}, [*notes, *_sources(matched)]
+
+
+def _out_of_place(rows: pd.DataFrame) -> pd.DataFrame:
+    """RCCL times each operation in place too, which the other suites do not."""
+    has_both = group_by(rows, ["source", "op"])["placement"].transform("nunique") > 1
+    return rows[~(has_both & (rows["placement"] == "in-place"))]
 
 
 def _like(op: str) -> str | None:
@@ -88,38 +92,37 @@ def _bytes_per_rank(rows: pd.DataFrame, like: "pd.Series[str]") -> "pd.Series[in
     return size.mask(per_peer, size * rows["ranks"])
 
 
-def _best_of_each_suite(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """For each suite and operation, the rows of the group that has the best value."""
-    rows = rows[rows[metric] > 0]
-    best = group_by(rows.assign(cost=SWEEPS[metric].sign * rows[metric]), ["suite", "like", "ranks"])[
-        "cost"
-    ].idxmin()
-    return rows[rows["group"].isin(rows["group"][best])]
-
-
-def _chosen(rows: pd.DataFrame) -> Iterator[str]:
-    firsts = rows.drop_duplicates(["like", "ranks", "suite"]).sort_values(["like", "ranks"], kind="stable")
-    for (like, ranks), own in grouped_by(rows_of(firsts), itemgetter("like", "ranks")).items():
-        if len(own) > 1:
-            used = "; ".join(f"{suite_title(row['suite'])}'s {row['op']} in {row['source']}" for row in own)
-            yield f"For {like}{f' on {ranks:.0f} ranks' if ranks else ''}: {used}."
+def _sources(rows: pd.DataFrame) -> Iterator[str]:
+    for like, own in rows.groupby("like"):
+        if own["suite"].nunique() > 1:
+            logs = grouped_by(rows_of(own.drop_duplicates(["suite", "source"])), itemgetter("suite"))
+            used = (
+                f"{suite_title(suite)}'s {listed([row['source'] for row in its])}"
+                for suite, its in logs.items()
+            )
+            yield f"For {like}: {'; '.join(used)}."
 
 
 def _as_like_tests(rows: pd.DataFrame) -> pd.DataFrame:
-    """Takes away what told a suite's configurations apart."""
+    """What told a suite's configurations apart becomes a setting, so it no longer makes another test."""
+
+    def setting(logged: str | None, *values: object) -> str | None:
+        configuration = sweep_name(dict(zip(_CONFIGURATION, values, strict=True)))
+        return parameters.joined({"test": configuration, **parameters.split(logged)})
+
+    rows = rows.assign(logged_settings=map_rows(rows[["logged_settings", *_CONFIGURATION]], setting))
     texts = (
         "backend",
         "dtype",
         "label",
         "placement",
         "redop",
-        "logged_settings",
         "bandwidth_unit",
         "latency_basis",
         "bandwidth_basis",
     )
-    counts = ("workgroups", "threads", "root", "volume_bytes")
+    counts = ("ranks", "workgroups", "threads", "root", "volume_bytes")
     rows = rows.assign(
         **dict.fromkeys((*texts, *counts)), bus_bandwidth_gbs=np.nan, msgs_per_s=np.nan, op=rows["like"]
     )
-    return rows.astype(dict.fromkeys(texts, "str") | dict.fromkeys((*counts, "ranks", "msg_bytes"), "Int64"))
+    return rows.astype(dict.fromkeys(texts, "str") | dict.fromkeys((*counts, "msg_bytes"), "Int64"))
