@@ -49,7 +49,8 @@ def document_of(
     """`occasion` ends the default title, as in 'MI300X nightly'."""
     trouble, environment, kinds = Trouble(run), Environment(run), sections_of(run, settings)
     judges = judged.sections if judged else sections_within(within_run(run, settings))
-    first = [*judges, ranking_section(run, settings.by, settings)] if settings.by else judges
+    ranking = [ranking_section(run, settings.by, settings)] if settings.by else []
+    first = [*judges, *ranking] if judged else [*ranking, *judges]
     every = [*first, *kinds, environment_section(environment), tests_section(run), files_section(run)]
     sections = _chosen(every, settings.look.sections)
     included = {section.name for section in sections}

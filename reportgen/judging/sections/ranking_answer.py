@@ -25,6 +25,8 @@ def answer_of(standings: Standings, name: str) -> Verdict:
     else:
         headline = f"{first} is the fastest {name}"
         sentence = f"By {name}, {first} leads and is {_margin(standings)}."
+    if len(standings.scored) < len(standings.tests):
+        headline += f" ({len(standings.scored):,} of {len(standings.tests):,} tests scored)"
     sentences = [sentence, _changes_of_lead(standings), *_limits(standings, name)]
     return Verdict(headline, " ".join(filter(None, sentences)), "neutral", ())
 

@@ -76,7 +76,7 @@ def comparable(run: Run, name: str) -> tuple[dict[str, pd.DataFrame], list[str]]
 def _out_of_place(rows: pd.DataFrame) -> pd.DataFrame:
     """RCCL times each operation in place too, which the other suites do not."""
     has_both = group_by(rows, ["source", "op"])["placement"].transform("nunique") > 1
-    return rows[~(has_both & (rows["placement"] == "in-place"))]
+    return pd.DataFrame(rows[~(has_both & (rows["placement"] == "in-place"))])
 
 
 def _like(op: str) -> str | None:
