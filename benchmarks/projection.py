@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/projection.py [CORPUS]
 
-CORPUS/crossgpu holds NeuSight's operator timings and mixbench logs; docs/models.md says where they come from.
+CORPUS/crossgpu holds NeuSight's operator timings and mixbench logs; docs/method.md says where they come from.
 """
 
 import csv

@@ -108,7 +108,7 @@ def test_the_documented_kind_needs_only_its_folder(tmp_path):
     for folder in ("reportgen", "configs", "templates"):
         shutil.copytree(PROJECT / folder, tmp_path / folder)
     added = dict(
-        re.findall(r"^`(\S+)`.*:\n\n```\w+\n((?:.*\n)*?)```", PAGES["architecture.md"], re.MULTILINE)
+        re.findall(r"^`(\S+)`.*:\n\n```\w+\n((?:.*\n)*?)```", PAGES["contributing.md"], re.MULTILINE)
     )
     assert {path.rpartition("/")[0] for path in added} == {"reportgen/kinds/power"}
     config = '[[csv]]\nname = "meter"\ntable = "power"\ncolumns = { load = "Load", watts = "Watts" }\n'
@@ -128,6 +128,43 @@ for report in (reportgen.compare([before[0], last]), reportgen.nightly(last, "ar
     cells = [cell for row in openpyxl.load_workbook(tmp_path / "a.xlsx")["Power"].values for cell in row]
     assert 951.4 in cells and '"burn",951.4' in (tmp_path / "tables/power.csv").read_text()
     assert all("951 W" in (tmp_path / name).read_text() for name in ("a.html", "a.md"))
+
+
+def contributors_example(word):
+    return next(block for block in blocks("contributing.md", "python") if word in block)
+
+
+def test_the_documented_points_are_printed(monkeypatch, capsys):
+    monkeypatch.chdir(PROJECT)
+    example = {}
+    exec(contributors_example("points_of"), example)
+    assert {"size", "metric", "value"} <= set(example["points"].columns)
+    assert "rocshmem/" in capsys.readouterr().out
+
+
+def test_the_documented_judge_suspects_a_result_that_stands_still(tmp_path):
+    for folder in ("reportgen", "configs", "templates"):
+        shutil.copytree(PROJECT / folder, tmp_path / folder)
+    entry = re.search(r"Add `(.*?)` to `_judges`", PAGES["contributing.md"])[1]
+    replay = tmp_path / "reportgen/judging/nights/replay.py"
+    opening = "_judges: dict[str, Judge] = {"
+    replay.write_text(
+        replay.read_text().replace(opening, f"{opening}{entry},") + contributors_example("FrozenResults")
+    )
+    config = '[[csv]]\nname = "lab"\ncolumns = { benchmark = "Test" }\nmetrics.Rate = { unit = "1/s", better = "higher" }\n'
+    nights = {
+        f"logs/2026-01-0{day}/a.csv": f"Test,Rate\nstuck,{stuck}\nlive,{100 + day / 10}\n"
+        for day, stuck in enumerate((50.1, 50.1, 50.1, 50.2), start=1)
+    }
+    write_tree(tmp_path, {**nights, "reportgen.toml": config})
+    script = """
+import glob, reportgen
+for night in sorted(glob.glob("logs/*")):
+    print([(f.state, f.text) for f in reportgen.nightly(night, "archive").summary.findings])
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    suspect = [("suspect", "lab stuck Rate: the same on three nights")]
+    assert done.stdout.splitlines() == ["[]", "[]", str(suspect), "[]"], done.stderr
 
 
 def commands(group, path=""):
@@ -152,7 +189,7 @@ def test_every_setting_is_documented():
             yield from names(field.type, f"{field.name}.") if is_section else [path + field.name]
 
     assert [
-        n for n in names(msgspec.inspect.type_info(Settings)) if f"`{n}`" not in PAGES["configuration.md"]
+        n for n in names(msgspec.inspect.type_info(Settings)) if f"`{n}`" not in PAGES["settings.md"]
     ] == []
 
 
@@ -165,7 +202,7 @@ def test_every_format_function_and_table_is_documented():
         if f"`{name}(" not in PAGES["api.md"] or not callable(getattr(reportgen, name))
     ] == []
     for table in TABLES.values():
-        row = re.search(rf"^\| `{table.name}` \| [^|]* \|(.*)", PAGES["api.md"], re.MULTILINE)[1]
+        row = re.search(rf"^\| `{table.name}` \| [^|]* \|(.*)", PAGES["columns.md"], re.MULTILINE)[1]
         named = set(re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", row))) - {"sweeps"}
         assert named <= table.by_name.keys() and (set(table.key) <= named or table.name == "tests")
 
@@ -179,7 +216,8 @@ def test_links_lead_somewhere():
             assert not section or section in [
                 re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings
             ], section
-    assert all(f"docs/{page}" in PAGES["README.md"] for page in PAGES if page != "README.md")
+    for page in PAGES.keys() - {"README.md", "index.md"}:
+        assert f"(docs/{page})" in PAGES["README.md"] and f"({page})" in PAGES["index.md"], page
 
 
 def test_no_two_public_classes_share_a_name():

@@ -1,4 +1,4 @@
-"""The history: a plain folder of runs and events that never change. docs/archive.md describes the format."""
+"""The history: a plain folder of runs and events that never change. docs/formats.md describes the format."""
 
 from reportgen.archive.archive import Archive, Candidate
 from reportgen.archive.disk import UnusableFile

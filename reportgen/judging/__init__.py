@@ -1,4 +1,4 @@
-"""Sets measurements against other runs, their peers and pass marks. docs/architecture.md has the glossary.
+"""Sets measurements against other runs, their peers and pass marks. docs/method.md defines the words.
 
 series/     turns tables into curves, and says which results of different runs belong together
 changes/    has what the next two share: the chance of noise, and the wording of a change

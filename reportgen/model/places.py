@@ -1,4 +1,4 @@
-"""Which results belong together. docs/series.md gives the rules.
+"""Which results belong together. docs/method.md gives the rules.
 
 A test is what was measured, and a place is where a run keeps a result. The results of one test in one place
 are repeats. A group is a test's places that differ only in their node.

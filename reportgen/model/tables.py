@@ -1,4 +1,4 @@
-"""The tables that every run has, whatever its kinds of result. docs/api.md describes them for users."""
+"""The tables that every run has, whatever its kinds of result. docs/columns.md lists them for users."""
 
 from reportgen.model.schema import declare, text, whole
 

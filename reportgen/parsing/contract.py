@@ -1,4 +1,4 @@
-"""What a format must provide. docs/extending.md shows a whole one."""
+"""What a format must provide. docs/contributing.md shows a whole one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

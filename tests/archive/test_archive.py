@@ -330,7 +330,8 @@ def test_the_documented_query_reads_the_runs_that_count_and_no_draft(archive, tm
         stored = store(archive, night(tmp_path, number, latency, hour=hour))
     draft = shutil.copytree(stored.folder, archive.path / ".drafts/0123456789abcdef/run")
     next(draft.rglob("sweeps.parquet")).write_bytes(b"PAR1 half written")
-    every, counting = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/archive.md").read_text(), re.DOTALL)
+    [counting] = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/formats.md").read_text(), re.DOTALL)
+    every = counting.replace(" AND run IN (FROM nights)", "")
     monkeypatch.chdir(tmp_path)
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as sql:
         assert sorted(row[-1] for row in sql.sql(every).fetchall()) == [10, 20, 21]

@@ -51,7 +51,7 @@ def test_the_manuals_example_installs_and_is_reported(tmp_path, monkeypatch, cli
     assert list(run.files["status"]) == ["failed", "partial", "failed", "failed"]
     assert set(run.tests["suite"]) == {"echo-bench"}
     assert list(run.tests.sort_values("source")["status"]) == ["failed", "passed", "unknown", "failed"]
-    manual = (PROJECT / "docs/extending.md").read_text()
+    manual = (PROJECT / "docs/contributing.md").read_text()
     assert all(
         (EXAMPLE / name).read_text() in manual for name in ("reportgen_echo_bench.py", "sample/echo.log")
     )

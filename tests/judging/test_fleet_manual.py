@@ -9,7 +9,7 @@ import openpyxl
 from benchmarks.cluster import write_cluster
 from tests.support import PROJECT
 
-PAGE = (PROJECT / "docs" / "fleets.md").read_text()
+PAGE = (PROJECT / "docs" / "cluster.md").read_text()
 COLLECTIVES = ("all_reduce", "broadcast")
 
 

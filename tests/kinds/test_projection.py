@@ -242,4 +242,4 @@ def test_accuracy_and_the_figures_that_quote_it(corpus):
     assert all(score.predicted <= score.wave_scaling + 0.05 for score in scores.values())
     assert max(scores[benchmark[name]].predicted for name in ("ABOVE_RIDGE", "A100_TO_H100")) <= 0.15
     assert min(score.inside_range for score in scores.values()) >= 0.5
-    assert benchmark["table"](scores) in (PROJECT / "docs" / "models.md").read_text()
+    assert benchmark["table"](scores) in (PROJECT / "docs" / "method.md").read_text()

@@ -1,4 +1,4 @@
-"""Which results of different runs are one series. Only names decide; docs/series.md gives the rules.
+"""Which results of different runs are one series. Only names decide; docs/method.md gives the rules.
 
 A *family* is the places of one test whose paths have one outline. Whatever tells its places apart within a
 run, other than their node, divides it into groups.

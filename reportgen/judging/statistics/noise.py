@@ -1,7 +1,7 @@
 """How likely a change is to be noise. Nights and comparisons both rest on this.
 
 Everything here is a cost: a logarithm, signed so that more is worse. Latency up 10% and bandwidth down 9%
-both cost 0.095. A window is four neighbouring sizes of a curve. docs/judging.md explains the method.
+both cost 0.095. A window is four neighbouring sizes of a curve. docs/method.md explains the method.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""One kernel's time on another GPU. docs/models.md gives the method and its accuracy."""
+"""One kernel's time on another GPU. docs/method.md gives the method and its accuracy."""
 
 from math import ceil
 from typing import NamedTuple
