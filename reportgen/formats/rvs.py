@@ -23,6 +23,7 @@ _DIALECT = Dialect(
 )
 _GPU = r"(?:\[GPU:: *|\b(?:gst|perf|edp|iet|babel|mem) +)(\d+)\]?"
 _GEMM_RATE = rf"{_GPU} +GFLOPS +({NUMBER}) +Target (?:GFLOPS|stress) *: *({NUMBER}) +met *: *(TRUE|FALSE)"
+"""gst's result is the line with the target. The rates during its ramp and intervals are not results."""
 _LINK = (
     r"(p2p|pcie)-bandwidth *(?:\[ *\d+/ *\d+\])?(.{1,200}?)(bidirectional: *\w+|h2d:+ *\w+ +d2h:+ *\w+) +"
     rf"({NUMBER}) GBps +duration"

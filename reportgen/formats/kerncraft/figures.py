@@ -10,6 +10,8 @@ from reportgen.parsing.contract import Damage
 
 ROOFLINES = ("RooflineFLOP", "RooflineASM", "RooflineIACA", "Roofline")
 WRONG_CPU_PEAK = "kerncraft's CPU peak for this model is wrong, so it is left out; use RooflineASM"
+"""In kerncraft 0.8.18, RooflineFLOP's is several times too high. So a result that this model calls
+memory-bound may really be bound by the core."""
 
 # kerncraft's T and P really are 1e13 and 1e16.
 _PREFIXES = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e13, "P": 1e16}

@@ -97,6 +97,7 @@ def _hbm_bytes(counters: Counters, arch: str) -> float:
         return counters[f"TCC_{port}_{kind}_sum"]
 
     if arch == "gfx950":
+        # Only newer releases of rocprof-compute collect the 128-byte counter.
         of_128, of_64 = requests("RDREQ_128B"), requests("RDREQ_64B")
     else:
         of_128 = counters["TCC_BUBBLE_sum"] if arch in _WIDE_LINE_ARCHS else 0
