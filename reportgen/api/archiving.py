@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from reportgen.api import dating
 from reportgen.api.config import load_settings
-from reportgen.api.loading import Paths, as_paths, load, settled
+from reportgen.api.loading import Paths, as_paths, load_whole, settled
 from reportgen.archive import Archive, StoredRun, receipts
 from reportgen.delivery.files import refuse_inside_archive
 from reportgen.document import document_of
@@ -20,6 +20,8 @@ from reportgen.model.errors import ReportgenError
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
 from reportgen.render.xlsx.layout import workbook_of
+from reportgen.views import Viewer
+from reportgen.views.filtering import with_names
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +83,7 @@ def archive_add(paths: Paths, archive: Folder = None, settings: Settings | None 
 
 def _add(store: Archive, path: Path, settings: Settings, ignore_parents: bool) -> Added:
     try:
-        run = load(path, settings, digests=True)
+        run = load_whole(path, settings, digests=True)
         if ignore_parents and run.date_origin == FROM_PARENT:
             run = dating.dated_by_files(run)
         new = store.candidate(run)
@@ -89,7 +91,8 @@ def _add(store: Archive, path: Path, settings: Settings, ignore_parents: bool) -
         if stored is None or not new.is_archived:
             if problem := dating.problem_with_date(new.run, store, dt.date.today()):
                 raise ReportgenError(problem)
-            document = document_of(new.run, settings)
+            named = with_names(new.run, settings)
+            document = document_of(named, settings, viewer=Viewer([named], settings, is_unattended=True))
             stored, is_new = store.store(new, workbook_of(document), document.summary)
     except ReportgenError as error:
         return Added(path, problem=str(error))

@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +15,7 @@ import pandas as pd
 from reportgen.api.archiving import find_results, open_archive
 from reportgen.api.config import load_settings
 from reportgen.api.judged import comparison_document
-from reportgen.api.loading import load
+from reportgen.api.loading import load_whole
 from reportgen.api.reports import Outputs, Report, checked_outputs, spare_inputs, write_report
 from reportgen.archive import Archive
 from reportgen.judging.comparing import Side, compare_sides
@@ -28,6 +29,7 @@ from reportgen.model.schema import Table
 from reportgen.model.settings import Settings
 from reportgen.model.tables import ENVIRONMENT, FILES, TESTS
 from reportgen.model.units import printable
+from reportgen.views.filtering import selected
 
 _DATE_RANGE = re.compile(r"(\d{4}-\d\d-\d\d)\.\.(\d{4}-\d\d-\d\d|latest)")
 
@@ -45,7 +47,9 @@ def compare(
         raise ReportgenError("give a base and at least one side to compare with it")
     settings = settings or load_settings(inputs=[what for _, what in specs])
     repeats = [_repeats(what, settings) for _, what in specs]
-    runs = tuple(run for side in repeats for run in side)
+    runs = tuple(selected([run for side in repeats for run in side], settings))
+    in_turn = iter(runs)
+    repeats = [list(islice(in_turn, len(side))) for side in repeats]
     spare_inputs(outputs, runs)
     # The archive's nights show how noisy each series is, which one run a side cannot.
     nights = Archive(Path(settings.history.archive)).nights() if settings.history.archive else None
@@ -83,10 +87,10 @@ def _repeats(what: str, settings: Settings) -> list[Run]:
         store = Archive(path.absolute().parents[1])
         return [store.load(find_results(store, path.name))]
     if path.exists():
-        return [load(path, settings, digests=True)]
+        return [load_whole(path, settings, digests=True)]
     if matches := sorted(map(Path, glob.glob(os.path.expanduser(what)))):
         folders = [match for match in matches if match.is_dir()]
-        return [load(match, settings, digests=True) for match in folders or matches]
+        return [load_whole(match, settings, digests=True) for match in folders or matches]
     if settings.history.archive and "/" not in what:
         store = open_archive(None, settings)
         return [store.load(find_results(store, name)) for name in _archived_names(what, store)]

@@ -185,6 +185,8 @@ def _checked(value: Any, kind: inspect.Type, where: str, path: str) -> Any:
     if isinstance(kind, inspect.VarTupleType) and isinstance(value, list | tuple | str):
         items = [value] if isinstance(value, str) else value
         return [_checked(item, kind.item_type, where, path) for item in items]
+    if isinstance(kind, inspect.UnionType) and isinstance(kind.types[0], inspect.LiteralType):
+        kind = kind.types[0]
     if isinstance(kind, inspect.LiteralType) and value not in kind.values:
         hint = nearest(str(value), map(str, kind.values))
         raise ReportgenError(f"{where}: {path[:-1]} cannot be '{value}'; {hint}")
@@ -220,4 +222,7 @@ def _convert(values: dict[str, Any], where: str) -> Settings:
         raise ReportgenError(
             f"{where}: history.ignore has a wrong pattern, {error.pattern!r}: {error}"
         ) from error
+    titles = [view.title for view in settings.views]
+    if twice := [title for title in titles if titles.count(title) > 1]:
+        raise ReportgenError(f"{where}: two views have the title '{twice[0]}'; give each its own")
     return settings

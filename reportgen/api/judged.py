@@ -29,6 +29,9 @@ from reportgen.model.run import Run
 from reportgen.model.settings import Settings
 from reportgen.model.summary import Verdict
 from reportgen.model.tables import TESTS
+from reportgen.views import Viewer
+from reportgen.views.filtering import with_names
+from reportgen.views.section import NOT_SHOWN
 
 Judgements = TypeVar("Judgements", History, Comparison)
 
@@ -48,7 +51,8 @@ def for_sections(result: Judgements, settings: Settings) -> Judgements:
 def night_document(run: Run, history: History, nights: Nights, settings: Settings) -> Document:
     """Its summary's `counts["news"]` is 0 on a night that tells nothing new."""
     history = for_sections(history, settings)
-    run, within = history.leftovers.without_superseded(run), _within_night(history)
+    run, within = with_names(history.leftovers.without_superseded(run), settings), _within_night(history)
+    viewer = Viewer([run], settings, nights=nights, is_unattended=True)
     news = sum(finding.is_news and finding.kind != "improvement" for finding in history.findings)
     news += sum(bool(section.alarm or section.doubt) for section in within)
     if len(history.nights) > 1 and too_little(history):
@@ -56,8 +60,8 @@ def night_document(run: Run, history: History, nights: Nights, settings: Setting
     sections = [changes_section(history), trends_section(history), *within]
     counts = history.counts | {"news": news}
     judged = Judged(verdict_of(history, within), sections, history.environment_changes, counts)
-    document = document_of(run, settings, "nightly", judged)
-    figures = against_baseline(document.summary.figures, history, nights, settings.history.floor)
+    document = document_of(run, settings, "nightly", judged, viewer)
+    figures = against_baseline(document.summary.figures, history, nights, viewer)
     return replace(document, summary=structs.replace(document.summary, figures=figures))
 
 
@@ -77,7 +81,9 @@ def comparison_document(together: Run, comparison: Comparison, settings: Setting
     sections = [changes_section(comparison), *(s if s.findings else replace(s, figures=()) for s in within)]
     verdict = verdict_of(comparison, within)
     judged = Judged(verdict, sections, comparison.environment_changes, comparison.counts, own_summary=True)
-    return document_of(together, settings, "comparison", judged)
+    runs = [run for side in comparison.sides for run in side.repeats]
+    viewer = Viewer(runs, settings, [side.name for side in comparison.sides for _ in side.repeats])
+    return document_of(together, settings, "comparison", judged, viewer)
 
 
 def digest_document(
@@ -95,23 +101,30 @@ def digest_document(
     first = max(first, min([nights.nights[0].date, *gaps]))
     covered = [night for night in nights.nights if night.date >= first] or list(nights.nights[-1:])
     silent = _silent_days(history, gaps, first, end, {night.date for night in covered})
-    run = history.leftovers.without_superseded(load(covered[-1]))
+    run = with_names(history.leftovers.without_superseded(load(covered[-1])), settings)
     # Tonight's run may not have ended yet, and a single night is no pattern.
     since_then = _silent_days(history, (), end + dt.timedelta(1), today - dt.timedelta(1), set())
     judged = digest_of(history, first, silent, len(since_then) > 1, _within_night(history))
-    document = document_of(run, settings, "digest", judged)
-    pages = [page for section in judged.sections for page in section.pages if page in document.pages]
+    document = document_of(
+        run, settings, "digest", judged, Viewer([run], settings, nights=nights, is_unattended=True)
+    )
+    own_pages = {page.name for section in judged.sections for page in section.pages}
+    pages = [
+        page for page in document.pages if page.name in {*own_pages, *(view.title for view in settings.views)}
+    ]
     figures = [
         f if f.sheet in {p.name for p in pages} else structs.replace(f, sheet="")
         for f in document.summary.figures
     ]
     if len(covered) > 1:
-        then = document_of(load(covered[0]), settings, judged=Judged(Verdict("", "", "neutral", ()), ()))
+        start = with_names(load(covered[0]), settings)
+        no_verdict = Judged(Verdict("", "", "neutral", ()), ())
+        then = document_of(start, settings, "", no_verdict, Viewer([start], settings, is_unattended=True))
         figures = list(
             against_first(figures, then.summary.figures, str(covered[0].date), settings.history.floor)
         )
     own = {item for section in judged.sections for item in section.attention} | set(judged.verdict.attention)
-    attention = tuple(item for item in document.summary.attention if item in own)
+    attention = tuple(item for item in document.summary.attention if item in own or item.label == NOT_SHOWN)
     summary = structs.replace(
         document.summary, date=f"{first} to {end}", figures=tuple(figures), attention=attention
     )

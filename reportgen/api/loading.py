@@ -14,6 +14,7 @@ from reportgen.model.frames import rows_of
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
 from reportgen.model.units import count_of
+from reportgen.views.filtering import selected
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,13 @@ def inspect(paths: Paths, settings: Settings | None = None, *, digests: bool = F
 
 
 def load(paths: Paths, settings: Settings | None = None, *, digests: bool = False) -> Run:
-    """Reads benchmark logs into a run whose tables are DataFrames."""
+    """Reads benchmark logs into a run whose tables are DataFrames. `names` and `where` apply to them."""
+    settings = settled(settings, paths)
+    return selected([load_whole(paths, settings, digests=digests)], settings)[0]
+
+
+def load_whole(paths: Paths, settings: Settings, *, digests: bool = False) -> Run:
+    """Every result under the logs' own names, as an archive keeps them."""
     run = inspect(paths, settings, digests=digests)
     if not run.has_results:
         raise ReportgenError(nothing_found(run, as_paths(paths)))

@@ -19,6 +19,8 @@ from reportgen.cli.options import (
     Outputs,
     ReadingOptions,
     Title,
+    Where,
+    as_where,
     command,
 )
 from reportgen.cli.reports import show_report
@@ -40,6 +42,7 @@ def compare(
     gates: Gates,
     output: Outputs = None,
     by: By = None,
+    where: Where = None,
     archive: ArchiveFolder = None,
     fail_on_regression: FailOnRegression = False,
 ) -> None:
@@ -48,7 +51,7 @@ def compare(
         raise typer.BadParameter("give a base and at least one side to compare with it")
     inputs = [*sides, *(side.partition("=")[2] or side for side in sides)]
     with options.progress():
-        settings = options.settings(inputs, by=by, history={"archive": archive})
+        settings = options.settings(inputs, by=by, where=as_where(where), history={"archive": archive})
         report = reportgen.compare(sides, output or "comparison.xlsx", settings)
     show_report(report, options)
     options.finish(report.runs, (fail_on_regression and report.regressed) or gates.tripped(report, settings))

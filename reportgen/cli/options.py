@@ -36,6 +36,9 @@ ArchiveFolder = Annotated[Path | None, Option(metavar="DIR", help="The archive; 
 Title = Annotated[str | None, Option(metavar="TEXT", help="The report's title.")]
 Note = Annotated[str | None, Option(metavar="TEXT", help="A remark for the readers.")]
 By = Annotated[str | None, Option(metavar="NAME", help="Rank the values of a layout name, column or fact.")]
+Where = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="Keep only the results that match; or KEY!=VALUE.")
+]
 FailOnRegression = Annotated[bool, Option("--fail-on-regression", help="Exit 3 if something got worse.")]
 FailOnOutlier = Annotated[bool, Option("--fail-on-outlier", help="Exit 3 if a node is an outlier.")]
 FailOnTarget = Annotated[bool, Option("--fail-on-target", help="Exit 3 if a pass mark is missed.")]
@@ -138,6 +141,18 @@ def as_date(text: str, option: str) -> dt.date:
         raise typer.BadParameter(
             f"'{text}' is not a date; write it as YYYY-MM-DD", param_hint=option
         ) from None
+
+
+def as_where(conditions: list[str] | None) -> dict[str, list[str]]:
+    """Values that are given for one key are alternatives."""
+    where: dict[str, list[str]] = {}
+    for key, _, value in (condition.partition("=") for condition in conditions or ()):
+        if not key.strip() or not value.strip():
+            raise typer.BadParameter(
+                "write it as KEY=VALUE or KEY!=VALUE, such as op=put", param_hint="--where"
+            )
+        where.setdefault(key.replace(" ", ""), []).append(value.strip())
+    return where
 
 
 def _fact(text: str) -> tuple[str, str]:

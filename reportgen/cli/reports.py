@@ -19,6 +19,8 @@ from reportgen.cli.options import (
     Note,
     Outputs,
     ReadingOptions,
+    Where,
+    as_where,
     command,
 )
 from reportgen.model.units import count_of
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from reportgen.api.reports import Report
 
 app = typer.Typer()
+
+_VALUES_SHOWN = 12
 
 
 def show_report(report: "Report", options: Basics, **more: object) -> bool:
@@ -41,19 +45,33 @@ def show_report(report: "Report", options: Basics, **more: object) -> bool:
 
 @command(app)
 def build(
-    paths: Inputs, options: ReadingOptions, gates: Gates, output: Outputs = None, by: By = None
+    paths: Inputs,
+    options: ReadingOptions,
+    gates: Gates,
+    output: Outputs = None,
+    by: By = None,
+    where: Where = None,
 ) -> None:
     """Write report.xlsx, and print the verdict and key figures."""
     with options.progress():
-        settings = options.settings(paths, by=by)
+        settings = options.settings(paths, by=by, where=as_where(where))
         report = reportgen.build(paths, output or "report.xlsx", settings)
     show_report(report, options)
     options.finish(report.runs, gates.tripped(report, settings))
 
 
 @command(app)
-def inspect(paths: Inputs, options: ReadingOptions) -> None:
+def inspect(
+    paths: Inputs,
+    options: ReadingOptions,
+    show_columns: Annotated[
+        bool, typer.Option("--columns", help="Show what views and marks can select.")
+    ] = False,
+) -> None:
     """Show what each file was taken for, or why it was skipped."""
+    if show_columns:
+        _show_columns(paths, options)
+        return
     # These import pandas, which --help does without.
     from reportgen.api.loading import nothing_found
     from reportgen.model.frames import rows_of
@@ -73,6 +91,32 @@ def inspect(paths: Inputs, options: ReadingOptions) -> None:
     options.finish([run], warn=False)
 
 
+def _show_columns(paths: list[Path], options: ReadingOptions) -> None:
+    from reportgen.model.units import size_label
+    from reportgen.views.columns import choices_of
+
+    with options.progress():
+        settings = options.settings(paths)
+        tables = choices_of(reportgen.load(paths, settings), settings)
+    if not options.wants_text(
+        {"tables": {name: [one._asdict() for one in own] for name, own in tables.items()}}
+    ):
+        return
+    for name, choices in tables.items():
+        rows = []
+        for one in choices:
+            if one.is_measured:
+                values = f"{one.values[0]:.4g} to {one.values[1]:.4g} {one.unit}"
+            else:
+                words = [size_label(value) if one.unit == "B" else str(value) for value in one.values]
+                values = ", ".join(words[:_VALUES_SHOWN])
+                if one.distinct > _VALUES_SHOWN:
+                    values += f" and {one.distinct - _VALUES_SHOWN:,} more"
+            rows.append([one.column, values])
+        say_table([f"TABLE {name}", "VALUES"], rows)
+        say("")
+
+
 @command(app)
 def export(
     paths: Inputs,
@@ -81,10 +125,11 @@ def export(
     format: Annotated[
         Literal["csv", "json", "parquet", "influx"], typer.Option(help="The files' format.")
     ] = "csv",
+    where: Where = None,
 ) -> None:
     """Write one file per table, such as DIR/sweeps.csv."""
     with options.progress():
-        written = reportgen.export(paths, output, format, options.settings(paths))
+        written = reportgen.export(paths, output, format, options.settings(paths, where=as_where(where)))
     if options.wants_text({"files": written.paths, "pushed": written.pushed}):
         say(f"Wrote {count_of(len(written.paths), 'table')} to {output}")
         if written.pushed is not None:
@@ -93,10 +138,10 @@ def export(
 
 
 @command(app)
-def plot(paths: Inputs, output: Folder, options: ReadingOptions, by: By = None) -> None:
+def plot(paths: Inputs, output: Folder, options: ReadingOptions, by: By = None, where: Where = None) -> None:
     """Write the charts as PNG and SVG."""
     with options.progress():
-        written = reportgen.plot(paths, output, options.settings(paths, by=by))
+        written = reportgen.plot(paths, output, options.settings(paths, by=by, where=as_where(where)))
     if options.wants_text({"files": written.paths}):
         say(f"Wrote {count_of(len(written.paths) // 2, 'chart')} to {output}, as PNG and SVG")
     options.finish([written.run])

@@ -10,7 +10,7 @@ from reportgen.document.environment import Environment
 from reportgen.document.environment_page import environment_section
 from reportgen.document.files import files_section, tests_section
 from reportgen.document.trouble import Trouble
-from reportgen.document.verdict import own_verdict, with_unread, worst_first
+from reportgen.document.verdict import own_verdict, with_doubt, with_unread, worst_first
 from reportgen.judging.fleets.within import within_run
 from reportgen.judging.sections.ranking import ranking_section
 from reportgen.judging.sections.within import sections_within
@@ -25,12 +25,16 @@ from reportgen.model.run import Run
 from reportgen.model.settings import Settings
 from reportgen.model.summary import Figure, Item, Summary, Verdict
 from reportgen.model.units import GB_PER_S, as_logged
+from reportgen.views import Viewer
+from reportgen.views.section import NAME as _VIEWS
+from reportgen.views.section import views_section
 
 MAX_FIGURES = 8
 _FIGURES_PER_SECTION = 4
 _DATA = "data"
 _KINDS = [kind.name for kind in KINDS]
 _BESIDE_THE_KINDS = (
+    _VIEWS,
     "changes",
     "trends",
     "fleet",
@@ -44,21 +48,31 @@ _BESIDE_THE_KINDS = (
 
 
 def document_of(
-    run: Run, settings: Settings, occasion: str = "benchmarks", judged: Judged | None = None
+    run: Run,
+    settings: Settings,
+    occasion: str = "benchmarks",
+    judged: Judged | None = None,
+    viewer: Viewer | None = None,
 ) -> Document:
     """`occasion` ends the default title, as in 'MI300X nightly'."""
     trouble, environment, kinds = Trouble(run), Environment(run), sections_of(run, settings)
     judges = judged.sections if judged else sections_within(within_run(run, settings))
     ranking = [ranking_section(run, settings.by, settings)] if settings.by else []
     first = [*judges, *ranking] if judged else [*ranking, *judges]
-    every = [*first, *kinds, environment_section(environment), tests_section(run), files_section(run)]
+    viewer = viewer or Viewer([run], settings)
+    views = views_section(viewer)
+    every = [views, *first, *kinds, environment_section(environment), tests_section(run), files_section(run)]
     sections = _chosen(every, settings.look.sections)
     included = {section.name for section in sections}
-    summarised = [s for s in sections if s in first] if judged and judged.own_summary else sections
+    summarised = [s for s in sections if s in (views, *first)] if judged and judged.own_summary else sections
     if judged:
-        verdict = with_unread(judged.verdict, trouble)
+        verdict = with_unread(with_doubt(judged.verdict, views.doubt), trouble)
     else:
         verdict = with_unread(own_verdict(trouble, _told(every, included), bool(settings.targets)), trouble)
+    if run.filtered:
+        verdict = verdict._replace(
+            sentence=f"{verdict.sentence} Only results with {run.filtered} are covered."
+        )
     hardware = "CPU" if any(s.hardware == "CPU" for s in kinds) and run.sweeps.empty else "GPU"
     summary = Summary(
         title=settings.title or f"{environment.subject or hardware} {occasion}",
@@ -69,16 +83,17 @@ def document_of(
         system=environment.system_line() if "environment" in included else "",
         organisation=settings.organisation,
         note=settings.note,
-        figures=_figures(summarised),
+        figures=tuple(views.figures) or _figures(summarised),
         attention=_attention(verdict, trouble, every, included),
         findings=tuple(finding for section in every for finding in section.findings),
         environment=environment.in_brief() if "environment" in included else {},
         environment_changes=tuple(judged.environment_changes if judged and "environment" in included else ()),
         ranking=tuple(rank for section in sections for rank in section.ranking),
+        views=tuple(views.views),
         counts={**_counts(run, trouble, every), **(judged.counts if judged else {})},
     )
     pages = [*chain(*(s.pages for s in sections)), *chain(*(s.data for s in sections))]
-    return Document(summary, _charts(summarised), pages, settings.look)
+    return Document(summary, _charts(summarised), pages, settings.look, viewer)
 
 
 def _attention(
@@ -111,6 +126,8 @@ def _charts(sections: Sequence[Section]) -> list[Chart]:
     if any(section.ranking for section in sections):
         # A ranking's charts show the kinds' results already, and grouped as the reader asked.
         sections = [section for section in sections if section.name not in _KINDS]
+    # The chart of bad news leads, even before the user's own.
+    sections = sorted(sections, key=lambda section: all(item.tone != "bad" for item in section.attention))
     return [chart for section in sections for chart in section.charts][:MOST_CHARTS]
 
 
@@ -127,7 +144,8 @@ def _chosen(sections: Sequence[Section], names: Sequence[str]) -> list[Section]:
         raise ReportgenError(
             f"look.sections: there is no section '{unknown[0]}'; {nearest(unknown[0], known)}"
         )
-    kept = [section for section in sections if section.name in names]
+    order = list(dict.fromkeys(names if _VIEWS in names else (_VIEWS, *names)))
+    kept = [section for name in order for section in sections if section.name == name]
     return [
         s if _DATA in names or not s.data or s.name in _BESIDE_THE_KINDS else replace(s, data=())
         for s in kept

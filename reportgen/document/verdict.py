@@ -70,6 +70,15 @@ def _without_bad_news(trouble: Trouble, sections: Sequence[Section], has_marks: 
     return Verdict(headline, sentence, "good", ())
 
 
+def with_doubt(verdict: Verdict, doubt: str) -> Verdict:
+    if not doubt:
+        return verdict
+    tone: Tone = "bad" if verdict.tone == "bad" else "warning"
+    return Verdict(
+        f"{verdict.headline}, {doubt}", f"{verdict.sentence} {capital(doubt)}.", tone, verdict.attention
+    )
+
+
 def with_unread(verdict: Verdict, trouble: Trouble) -> Verdict:
     """Whatever else the verdict says, it counts what could not be read."""
     if trouble.has_many_unknown:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from reportgen.model.blocks import Block, Charts
 from reportgen.model.charts import Chart
 from reportgen.model.findings import EnvironmentChange, Finding
+from reportgen.model.grids import Viewing
 from reportgen.model.settings import LookSettings
-from reportgen.model.summary import Figure, Item, Rank, Summary, Verdict
+from reportgen.model.summary import Figure, Item, Rank, Summary, Verdict, ViewCells
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class Section:
     ranking: Sequence[Rank] = ()
     answer: Verdict | None = None
     """What the report was asked for, as with `--by`. The verdict on a single run starts with it."""
+    views: Sequence[ViewCells] = ()
     alarm: str = ""
     """Bad news in a few words, for the headline: '3 slow nodes'. The verdict is then not green."""
     culprits: Sequence[str] = ()
@@ -78,6 +80,7 @@ class Document:
     """The Summary's. The first is that of the leading finding, or else the headline chart."""
     pages: Sequence[Page]
     look: LookSettings
+    viewer: Viewing | None = None
 
     def all_charts(self) -> Iterator[tuple[Page, Chart]]:
         for page in self.pages:

@@ -21,6 +21,16 @@ _OTHER_TITLES = {
     "sglang": "SGLang",
     "rocblas": "rocBLAS",
 }
+_SPELLINGS = {
+    word.lower(): word for word in ("TTFT", "TPOT", "ITL", "E2EL", "GPU", "GPUs", "CPU", "CUs", "GEMM")
+}
+
+
+def metric_title(metric: str | None, unit: str | None = None) -> str:
+    """'median TTFT' for median_ttft_ms, whose unit is shown beside it."""
+    words = (metric or "value").split("_")
+    words = words[:-1] if len(words) > 1 and words[-1] == unit else words
+    return " ".join(_SPELLINGS.get(word, word) for word in words)
 
 
 def suite_title(suite: str | None) -> str:

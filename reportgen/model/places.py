@@ -54,6 +54,17 @@ def with_places(
     return frame.assign(**{str(name): column.array.take(result_of_row) for name, column in added.items()})
 
 
+def with_nodes(
+    frame: pd.DataFrame, table: Table, layout: Sequence[str], ignore: Sequence[str]
+) -> pd.DataFrame:
+    """Where a log names no node its path may, as it does for peers."""
+    if frame.empty or "node" not in frame:
+        return frame
+    results, result_of_row = cut_into_results(frame, table, layout)
+    nodes = placed(results, Names(ignore))["node"].astype("str").replace("", None)
+    return frame.assign(node=nodes.array.take(result_of_row))
+
+
 def cut_into_results(
     frame: pd.DataFrame, table: Table, layout: Sequence[str], more: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, Ints]:

@@ -39,6 +39,8 @@ class Run:
     originals: tuple[Original, ...] = ()
     layout: tuple[str, ...] = ()
     """The columns that a layout added to every table."""
+    filtered: str = ""
+    """What `--where` kept of it, in words."""
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         """Each table is an attribute too."""

@@ -8,6 +8,9 @@ from msgspec import Meta, Struct
 Positive = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=0)]
 Fraction = Annotated[float, Meta(gt=0, lt=1)]
+Value = str | int | float
+Wanted = Value | list[Value]
+"""What `where` asks of a column: a value, or any of several."""
 
 
 class SettingsGroup(Struct, frozen=True, forbid_unknown_fields=True):
@@ -109,11 +112,29 @@ class Target(SettingsGroup, frozen=True):
 
     table: str
     metric: str
-    where: dict[str, str | int | float] = {}
+    where: dict[str, Wanted] = {}
     min: float | None = None
     max: float | None = None
     repeats: Literal["all", "median", "best"] = "all"
     name: str | None = None
+
+
+class View(SettingsGroup, frozen=True):
+    """A table and chart of one metric; or, with neither rows nor columns, a key figure."""
+
+    title: str
+    table: str
+    metric: str | None = None
+    where: dict[str, Wanted] = {}
+    rows: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    combine: Literal["best", "worst", "median", "sum", "count", "max", "min"] | None = None
+    baseline: Value | None = None
+    chart: Literal["bar", "line", "none"] | None = None
+
+    @property
+    def is_figure(self) -> bool:
+        return not (self.rows or self.columns)
 
 
 class GemmSettings(SettingsGroup, frozen=True):
@@ -125,7 +146,7 @@ class LookSettings(SettingsGroup, frozen=True):
     logo: str | None = None
     accent: Annotated[str, Meta(pattern="^#[0-9A-Fa-f]{6}$")] | None = None
     sections: tuple[str, ...] = ()
-    """The sections to include; all, if none is named."""
+    """The sections to include, in order; all, if none is named."""
 
 
 class Settings(SettingsGroup, frozen=True):
@@ -152,3 +173,7 @@ class Settings(SettingsGroup, frozen=True):
     csv: tuple[CsvMapping, ...] = ()
     patterns: tuple[Pattern, ...] = ()
     targets: tuple[Target, ...] = ()
+    where: dict[str, Wanted] = {}
+    names: dict[str, dict[str, str]] = {}
+    """For a column: globs, and the name of the values that match each."""
+    views: tuple[View, ...] = ()

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reportgen.model.findings import EnvironmentChange, Finding
 
@@ -26,6 +26,27 @@ class Figure(Struct, frozen=True):
     change: str = ""
     """In a nightly or a digest: '12% below the baseline'."""
     change_tone: Tone = "neutral"
+
+
+def with_change(figure: Figure, ratio: float, against: str, floor: float) -> Figure:
+    """Within a fifth of the floor it is level, and only beyond the floor is it coloured."""
+    change = float(ratio) - 1
+    tone: Tone = "neutral"
+    if abs(change) >= floor and figure.better:
+        tone = "good" if (change > 0) == (figure.better == "higher") else "bad"
+    words = "level with"
+    if abs(change) >= floor / 5:
+        words = f"{abs(change):,.{0 if abs(change) >= 0.0995 else 1}%} {'above' if change > 0 else 'below'}"
+    return structs.replace(figure, change=f"{words} {against}", change_tone=tone)
+
+
+class ViewCells(Struct, frozen=True):
+    """One of `[[views]]`."""
+
+    title: str
+    unit: str
+    cells: tuple[dict[str, str | int | float | None], ...]
+    """Each has its keys by name, `value` and `count`; and a `note` if it has no value."""
 
 
 class Item(Struct, frozen=True):
@@ -75,6 +96,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     environment_changes: tuple[EnvironmentChange, ...] = ()
     ranking: tuple[Rank, ...] = ()
     """With `--by`: best first."""
+    views: tuple[ViewCells, ...] = ()
     counts: dict[str, int] = {}
     archived: str | None = None
     """Where the archive keeps this workbook."""

@@ -1,5 +1,6 @@
 """Units, and numbers as people read them."""
 
+import re
 from math import floor, log10
 
 GB_PER_S = {"GB/s": 1.0, "GiB/s": 2**30 / 1e9, "MB/s": 1e-3, "MiB/s": 2**20 / 1e9, "Gb/s": 0.125}
@@ -7,6 +8,9 @@ GB_PER_S = {"GB/s": 1.0, "GiB/s": 2**30 / 1e9, "MB/s": 1e-3, "MiB/s": 2**20 / 1e
 
 MAIN_MEMORY = ("HBM", "DRAM", "MEM")
 """What profilers call the memory level that a data sheet's bandwidth is for."""
+
+_BYTES = {"B": 1} | {f"{prefix}iB": 1024**power for power, prefix in enumerate("KMGT", start=1)}
+_NUMBER = re.compile(rf"(?P<number>-?\d+(?:\.\d+)?(?:e[-+]?\d+)?) ?(?P<unit>{'|'.join(_BYTES)})?", re.ASCII)
 
 _SPELLINGS = {
     "fp64": "f64 float64 double",
@@ -37,6 +41,16 @@ def size_label(size: int) -> str:
         if size >= scale and size * 4 % scale == 0:
             return f"{size / scale:.12g} {unit}"
     return f"{size:,} B"
+
+
+def number_in(value: str | float) -> float | None:
+    """A number as it is, and the one that text such as '8', '0.5' or '8 GiB' spells."""
+    if not isinstance(value, str):
+        return value
+    if not (match := _NUMBER.fullmatch(value)):
+        return None
+    number = float(match["number"])
+    return number * _BYTES[match["unit"] or "B"]
 
 
 def figure(value: float, digits: int = 3) -> str:

@@ -20,14 +20,22 @@ from reportgen.model.frames import RUN, group_by, rows_of
 from reportgen.model.paths import hosts_of
 from reportgen.model.places import node_in_full
 from reportgen.model.schema import Row, Table
-from reportgen.model.selection import column_of, is_flagged, matching, why_none
-from reportgen.model.settings import Settings, Target
+from reportgen.model.selection import (
+    NAME_OF_NUMBER,
+    NOT,
+    in_words,
+    is_flagged,
+    matching,
+    names_in,
+    not_contradicting,
+    spelt_out,
+    why_none,
+)
+from reportgen.model.settings import Settings, Target, Wanted
 from reportgen.model.tables import TESTS
 from reportgen.model.units import as_logged, size_label
 from reportgen.model.words import in_a_row
 
-_NAME = "metric"
-"""The column that names the number, in a table of named numbers."""
 _NOT_VALID = -np.inf
 """The margin of a result that failed its validation."""
 
@@ -62,18 +70,17 @@ def outcomes(
 
 def columns_named(settings: Settings, table: Table) -> list[str]:
     """The columns of a table that the marks read."""
-    names = (name for t in settings.targets if t.table == table.name for name in (t.metric, *t.where))
+    names = (
+        name for t in settings.targets if t.table == table.name for name in (t.metric, *names_in(t.where))
+    )
     return [name for name in names if name in table.by_name]
 
 
 def _spelt_out(target: Target) -> Target:
-    """In a table of named numbers, `metric` may be a number's name instead of the column that holds it."""
-    table = TABLES.get(target.table)
-    if table and table.judging and _NAME in table.key and target.metric not in table.by_name:
-        return structs.replace(
-            target, metric=table.judging.metrics[0], where={**target.where, _NAME: target.metric}
-        )
-    return target
+    if target.table not in TABLES:
+        return target
+    metric, where = spelt_out(TABLES[target.table], target.metric, target.where)
+    return structs.replace(target, metric=metric, where=where)
 
 
 class _Check:
@@ -124,6 +131,8 @@ class _Check:
 
     def _rows_of(self, table: str) -> pd.DataFrame:
         rows = self._results.rows.get((table, ""), pd.DataFrame())
+        if "node" in names_in(self._target.where) and "node" in rows:
+            rows = rows.assign(node=rows[RESULT].map(self._results.frame["node"]).replace("", None))
         return rows[rows[RUN] == self._run] if RUN in rows else rows
 
     def _why_unmatched(self, every: pd.DataFrame, rows: pd.DataFrame) -> str:
@@ -135,8 +144,6 @@ class _Check:
             return f"{table.name} has no column '{target.metric}'; {nearest(target.metric, table.by_name)}"
         if target.min is None and target.max is None:
             return "it needs a min or a max"
-        if every.empty:
-            return f"there are no results in {table.name}"
         if rows.empty:
             return why_none(table, every, target.where)
         if _numbers(rows[target.metric]).isna().all():
@@ -171,7 +178,7 @@ class _Check:
         tests = tests[tests["status"] == "failed"]
         for name, wanted in self._target.where.items():
             if name != "suite" and (name in tests or name not in table.by_name):
-                tests = tests[matching(tests, {name: wanted}) | column_of(tests, name).isna()]
+                tests = tests[not_contradicting(tests, {name: wanted})]
         if tests.empty or table is TESTS:
             return matched[:0]
         kinds = [results[number] for number in matched.drop_duplicates(["test", "outline"]).index]
@@ -305,12 +312,14 @@ def _default_name(target: Target) -> str:
     """'Bus bandwidth of all_reduce, ranks 8, 8 GiB'."""
     column = TABLES[target.table].by_name.get(target.metric) if target.table in TABLES else None
     where = dict(target.where)
-    measured = where.pop(_NAME, column.title if column else target.metric)
+    measured = where.pop(NAME_OF_NUMBER, column.title if column else target.metric)
     conditions = ", ".join(_condition(name, value) for name, value in where.items())
     return f"{measured} of {conditions or target.table}"
 
 
-def _condition(name: str, value: str | int | float) -> str:
+def _condition(name: str, value: Wanted) -> str:
+    if isinstance(value, list) or name.endswith(NOT):
+        return in_words({name: value})
     if isinstance(value, str):
         return value
     return size_label(value) if name.endswith("_bytes") and isinstance(value, int) else f"{name} {value}"

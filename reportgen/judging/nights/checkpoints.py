@@ -105,7 +105,15 @@ class Checkpoints:
     def __init__(self, nights: Nights, batches: Sequence[Batch], settings: Settings) -> None:
         self._nights, self._keys = nights, [""]
         history = msgspec.structs.replace(settings.history, archive=None)
-        method = __version__, _METHOD, history, settings.sweeps.size, settings.layout, settings.targets
+        method = (
+            __version__,
+            _METHOD,
+            history,
+            settings.sweeps.size,
+            settings.layout,
+            settings.targets,
+            settings.names,
+        )
         digest = hashlib.sha256(repr(method).encode())
         for batch in batches:
             inputs = nights.nights[batch.start : batch.stop], acceptances_in(nights, batch)

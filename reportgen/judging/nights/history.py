@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from reportgen.model.errors import ReportgenError
 from reportgen.model.findings import Finding
 from reportgen.model.history import Acceptance, Address, Night, Nights, address_of
 from reportgen.model.layout import Layout
+from reportgen.model.renaming import renamed
 from reportgen.model.settings import Settings
 from reportgen.model.tables import ENVIRONMENT, FILES, TESTS
 
@@ -132,6 +133,7 @@ def _replayed(
             nights.read(batch.lookback, batch.stop, columns, layout),
             nights.nights[batch.start].date,
         )
+        past = replace(past, tables=renamed(past.tables, settings.names))
         if past.nights and past.nights[-1].date >= start:
             replay = Replay(past, start, acceptances_in(nights, batch), checkpoint, settings, since)
             replay.run(told_until)

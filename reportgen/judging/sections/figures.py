@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-from msgspec.structs import replace
-
-from reportgen.judging.changes.wording import unsigned_percent
 from reportgen.judging.nights.history import History
 from reportgen.model.history import Nights
-from reportgen.model.summary import Figure, Tone
+from reportgen.model.summary import Figure, with_change
+from reportgen.model.units import GB_PER_S
+from reportgen.views import Viewer
 
 _EARLIER_NIGHTS = 7
 
 
 def against_baseline(
-    figures: Sequence[Figure], history: History, nights: Nights, floor: float
+    figures: Sequence[Figure], history: History, nights: Nights, viewer: Viewer
 ) -> tuple[Figure, ...]:
     """A figure's baseline is its own median on the last nights before any open regression began."""
     began = [f.since or "" for f in history.findings if f.kind == "regression" and f.is_open]
@@ -25,8 +24,17 @@ def against_baseline(
         for old in summary.figures:
             if old.number:
                 earlier[old.label].append(old.number)
+    dates = {str(night.date) for night in nights.nights[max(stop - _EARLIER_NIGHTS, 0) : stop]}
+    # The user's own figures come from the archived rows, so a new one has its change at once.
+    for view in (view for view in viewer.settings.views if view.is_figure):
+        values, unit = viewer.by_night(view), next((f.unit for f in figures if f.label == view.title), "")
+        is_fresh = str(history.nights[-1].date) in values
+        earlier[view.title] = [
+            v * GB_PER_S.get(unit, 1) for date, v in values.items() if v and date in dates and is_fresh
+        ]
+    floor = viewer.settings.history.floor
     return tuple(
-        _changed(figure, figure.number / median(earlier[figure.label]), "the baseline", floor)
+        with_change(figure, figure.number / median(earlier[figure.label]), "the baseline", floor)
         if figure.number and earlier[figure.label]
         else figure
         for figure in figures
@@ -38,20 +46,8 @@ def against_first(
 ) -> tuple[Figure, ...]:
     then = {figure.label: figure for figure in first}
     return tuple(
-        _changed(figure, figure.number / old.number, f"{old.value} on {date}", floor)
+        with_change(figure, figure.number / old.number, f"{old.value} on {date}", floor)
         if figure.number and (old := then.get(figure.label)) and old.number
         else figure
         for figure in figures
     )
-
-
-def _changed(figure: Figure, ratio: float, what: str, floor: float) -> Figure:
-    """Within a fifth of the floor it is level, and only beyond the floor is it coloured."""
-    change = float(ratio) - 1
-    tone: Tone = "neutral"
-    if abs(change) >= floor and figure.better:
-        tone = "good" if (change > 0) == (figure.better == "higher") else "bad"
-    words = "level with"
-    if abs(change) >= floor / 5:
-        words = f"{unsigned_percent(change)} {'above' if change > 0 else 'below'}"
-    return replace(figure, change=f"{words} {what}", change_tone=tone)

@@ -12,7 +12,7 @@ from reportgen.kinds.metrics.table import DESTINATION, METRICS, SOURCE
 from reportgen.model import parameters
 from reportgen.model.frames import rows_of
 from reportgen.model.grouping import grouped_by
-from reportgen.model.names import suite_title
+from reportgen.model.names import metric_title, suite_title
 from reportgen.model.places import with_places
 from reportgen.model.repeats import median_of_repeats, prefer_sound
 from reportgen.model.run import Run
@@ -20,9 +20,6 @@ from reportgen.model.schema import Column, Row
 from reportgen.model.settings import Settings
 
 MOST_PLACES_LISTED = 8
-_SPELLINGS = {
-    word.lower(): word for word in ("TTFT", "TPOT", "ITL", "E2EL", "GPU", "GPUs", "CPU", "CUs", "GEMM")
-}
 _NEEDED = (
     *METRICS.key,
     *("value", "unit", "better", "peers", "flag", "row", "repeats", "spread", "where", "summary"),
@@ -91,13 +88,6 @@ def is_link(row: Row) -> bool:
 def metric_of(row: Row) -> Column:
     title = metric_title(row["metric"], row["unit"])
     return Column(row["column"], "float", title, row["unit"] or "", better=row["better"])
-
-
-def metric_title(metric: str | None, unit: str | None = None) -> str:
-    """'median TTFT' for median_ttft_ms, whose unit is shown beside it."""
-    words = (metric or "value").split("_")
-    words = words[:-1] if len(words) > 1 and words[-1] == unit else words
-    return " ".join(_SPELLINGS.get(word, word) for word in words)
 
 
 def merged_metrics(run: Run, settings: Settings) -> pd.DataFrame:

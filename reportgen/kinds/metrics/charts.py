@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from reportgen.kinds.metrics.benchmarks import Benchmark, is_link, metric_title
+from reportgen.kinds.metrics.benchmarks import Benchmark, is_link
 from reportgen.model.bar_charts import Bar, bar_chart
 from reportgen.model.charts import MAX_SERIES, Axis, Chart, Series, fitted, log_axis
 from reportgen.model.cutting import PAGEFUL, SCREENFUL, cut
+from reportgen.model.names import metric_title
 from reportgen.model.schema import Column, Row
 from reportgen.model.units import figure
 from reportgen.model.words import capital

@@ -13,7 +13,6 @@ from reportgen.kinds.metrics.benchmarks import (
     is_link,
     merged_metrics,
     metric_of,
-    metric_title,
 )
 from reportgen.kinds.metrics.charts import benchmark_charts, ranked_bars
 from reportgen.kinds.metrics.figures import key_figure
@@ -24,6 +23,7 @@ from reportgen.model.cutting import IN_THE_DATA, MOST_ROWS, TOP, cut
 from reportgen.model.data_pages import data_columns, data_page
 from reportgen.model.document import Page, Section
 from reportgen.model.grouping import grouped_by
+from reportgen.model.names import metric_title
 from reportgen.model.repeats import REPEAT_COLUMNS
 from reportgen.model.run import Run
 from reportgen.model.schema import Row, real, text

@@ -1,0 +1,107 @@
+"""The chart of a grid: lines along sizes, dates or numbers, and otherwise bars."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reportgen.model.bar_charts import Bar, across_the_page, bar_chart
+from reportgen.model.blocks import Block, Charts
+from reportgen.model.charts import MAX_SERIES, Axis, Chart, Series, fitted, log_axis
+from reportgen.model.cutting import PAGEFUL, SCREENFUL, cut
+from reportgen.model.grids import DATE, Grid, Key, is_size, table_blocks
+from reportgen.model.schema import Column
+from reportgen.model.size_charts import SizedLine, size_chart
+from reportgen.model.units import figure, number_in, percent
+
+_RANGE_FOR_A_LOG_AXIS = 100
+_BAR_PIXELS = 12
+
+
+def grid_blocks(grid: Grid) -> list[Block]:
+    """Its chart, and then its tables."""
+    return [*chart_blocks(grid_chart(grid)), *table_blocks(grid)]
+
+
+def chart_blocks(chart: Chart | None) -> list[Charts]:
+    if chart is None:
+        return []
+    block = across_the_page(chart)
+    more_bars = len(chart.categories) * max(len(chart.series) - 2, 0) if chart.has_bars else 0
+    return [replace(block, height=block.height + _BAR_PIXELS * more_bars)]
+
+
+def grid_chart(grid: Grid) -> Chart | None:
+    if grid.chart == "none" or np.isfinite(grid.values).sum() < 2:
+        return None
+    runs_across, runs_down = _is_axis(grid.columns, grid.column_keys), _is_axis(grid.rows, grid.row_keys)
+    if grid.chart == "bar" or not (grid.chart or runs_across or runs_down):
+        return _bars(grid if len(grid.row_keys) > 1 else _transposed(grid))
+    is_across = runs_across or (not runs_down and len(grid.column_keys) > 1)
+    return _lines(grid if is_across else _transposed(grid))
+
+
+def value_axis(metric: Column, values: Sequence[float]) -> Axis:
+    if min(values) > 0 and max(values) > _RANGE_FOR_A_LOG_AXIS * min(values):
+        return log_axis(metric.header, values)
+    return Axis(metric.header, minimum=0 if min(values) >= 0 else None, number_format=_axis_format(metric))
+
+
+def _is_axis(columns: Sequence[Column], keys: Sequence[Key]) -> bool:
+    if len(columns) != 1 or len(keys) < 2:
+        return False
+    return columns[0].name == DATE or all(value is None or number_in(value) is not None for (value,) in keys)
+
+
+def _transposed(grid: Grid) -> Grid:
+    place = {key: at for at, key in enumerate(grid.column_keys)}
+    cells = {
+        (column, row): grid.cells[row, column]
+        for row, column in sorted(grid.cells, key=lambda k: place[k[1]])
+    }
+    return replace(
+        grid, rows=grid.columns, columns=grid.rows, cells=cells, order=grid.row_keys, baseline=None
+    )
+
+
+def _lines(grid: Grid) -> Chart | None:
+    """One for each row."""
+    lines = cut(list(zip(grid.row_names, grid.values, strict=True)), MAX_SERIES, "lines")
+    title, along = lines.titled(grid.title), _title_of(grid.columns)
+    if len(grid.columns) == 1 and is_size(grid.columns[0]):
+        sizes = np.array([size or 0 for (size,) in grid.column_keys])
+        return size_chart(title, along, grid.metric, [SizedLine(name, sizes, y) for name, y in lines.shown])
+    steps, names = cut(range(len(grid.column_keys)), PAGEFUL, keep="evenly").shown, grid.column_names
+    series = [Series(fitted(name), values[list(steps)].tolist()) for name, values in lines.shown]
+    if not (known := [value for line in series for value in line.y if value is not None]):
+        return None
+    return Chart(
+        "line", title, Axis(along), value_axis(grid.metric, known), series, [names[at] for at in steps]
+    )
+
+
+def _bars(grid: Grid) -> Chart:
+    """A group for each row. Of too many, those at both ends."""
+    measured = [row for row in zip(grid.row_names, grid.values, strict=True) if np.isfinite(row[1]).any()]
+    rows = cut(measured, SCREENFUL, "rows, from both ends", "ends")
+    title, axis = rows.titled(grid.title), Axis(grid.metric.header, number_format=_axis_format(grid.metric))
+    if len(grid.column_keys) == 1:
+        label = percent if _axis_format(grid.metric) else figure
+        bars = [Bar(name, value, label(value), full_name=name) for name, [value] in rows.shown]
+        return bar_chart(title, _title_of(grid.rows), axis, bars)
+    columns = cut(grid.column_names, MAX_SERIES, "columns")
+    series = [
+        Series(fitted(name), [float(values[at]) for _, values in rows.shown])
+        for at, name in enumerate(columns.shown)
+    ]
+    axis = replace(axis, minimum=0 if np.nanmin(grid.values) >= 0 else None)
+    names = [fitted(name, 56) for name, _ in rows.shown]
+    return Chart("bar", columns.titled(title), Axis(_title_of(grid.rows)), axis, series, names)
+
+
+def _title_of(columns: Sequence[Column]) -> str:
+    return ", ".join(column.title for column in columns)
+
+
+def _axis_format(metric: Column) -> str:
+    return "0%" if "%" in metric.number_format else ""
