@@ -109,9 +109,7 @@ def digest_document(
         run, settings, "digest", judged, Viewer([run], settings, nights=nights, is_unattended=True)
     )
     own_pages = {page.name for section in judged.sections for page in section.pages}
-    pages = [
-        page for page in document.pages if page.name in {*own_pages, *(view.title for view in settings.views)}
-    ]
+    pages = [page for page in document.pages if page.is_view or page.name in own_pages]
     figures = [
         f if f.sheet in {p.name for p in pages} else structs.replace(f, sheet="")
         for f in document.summary.figures

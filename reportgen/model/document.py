@@ -24,6 +24,8 @@ class Page:
     """Its heading, if that is not its name."""
     remark: str = ""
     """How to read it."""
+    is_view: bool = False
+    """Whether it is one of the user's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,10 @@ class Document:
     pages: Sequence[Page]
     look: LookSettings
     viewer: Viewing | None = None
+
+    @property
+    def view_pages(self) -> list[Page]:
+        return [page for page in self.pages if page.is_view]
 
     def all_charts(self) -> Iterator[tuple[Page, Chart]]:
         for page in self.pages:

@@ -71,7 +71,8 @@ def _lines(grid: Grid) -> Chart | None:
     if len(grid.columns) == 1 and is_size(grid.columns[0]):
         sizes = np.array([size or 0 for (size,) in grid.column_keys])
         return size_chart(title, along, grid.metric, [SizedLine(name, sizes, y) for name, y in lines.shown])
-    steps, names = cut(range(len(grid.column_keys)), PAGEFUL, keep="evenly").shown, grid.column_names
+    steps = cut(range(len(grid.column_keys)), PAGEFUL, keep="evenly").shown
+    names = [", ".join(str(value) for value in key if value is not None) for key in grid.column_keys]
     series = [Series(fitted(name), values[list(steps)].tolist()) for name, values in lines.shown]
     if not (known := [value for line in series for value in line.y if value is not None]):
         return None

@@ -11,7 +11,7 @@ import numpy as np
 from reportgen.model.blocks import TONE, Block, Heatmap, HeatmapPart, Listing, Prose
 from reportgen.model.schema import Column, Row, text
 from reportgen.model.units import size_label
-from reportgen.model.words import in_natural_order
+from reportgen.model.words import in_lower_case, in_natural_order
 
 FAILED, DISAGREE = "failed", "repeats disagree"
 """What a cell says in place of a number."""
@@ -92,12 +92,12 @@ class Viewing(Protocol):
 
 
 def name_of(columns: Sequence[Column], key: Key) -> str:
-    """'V100, CUDA'. A bare number among other values gets its column's name: 'put, ranks 8'."""
+    """'V100, CUDA'. A bare number gets its column's name: 'put, ranks 8'."""
     parts = []
     for column, value in zip(columns, key, strict=True):
         if value is not None:
             word = str(_plain(column, value))
-            parts.append(f"{column.title.lower()} {word}" if word.isdigit() and len(key) > 1 else word)
+            parts.append(f"{in_lower_case(column.title)} {word}" if word.isdigit() else word)
     return ", ".join(parts) or ("Not named" if key else "")
 
 

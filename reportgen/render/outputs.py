@@ -35,5 +35,5 @@ def rendered(document: Document, path: Path) -> bytes:
     if form == "html":
         return html_of(document)
     if form == "md":
-        return markdown_of(document.summary)
+        return markdown_of(document.summary, document.view_pages)
     return workbook_of(document)

@@ -31,7 +31,11 @@ def choices_of(run: Run, settings: Settings) -> dict[str, list[Choice]]:
     for table in (table for table in (*RESULT_TABLES, TESTS) if len(run.tables[table.name])):
         frame = with_nodes(run.tables[table.name], table, run.layout, settings.history.ignore)
         tables[table.name] = []
-        for name in (name for name in selectable(frame) if name not in (*LISTS_OF_PARAMETERS, "line")):
+        for_judges = (
+            name for column in table.columns for name in (column.step, column.basis) if name != "unit"
+        )
+        hidden = {*LISTS_OF_PARAMETERS, "line", *for_judges}
+        for name in (name for name in selectable(frame) if name not in hidden):
             distinct, column = column_of(frame, name).dropna().drop_duplicates(), table.by_name.get(name)
             if distinct.empty:
                 continue

@@ -35,7 +35,7 @@ def views_section(viewer: Viewer) -> Section:
             figures.append(_figure(view, grid, viewer.settings.history.floor))
         else:
             remark = f"Where {in_words(view.where)}." if view.where else ""
-            pages.append(Page(view.title, _answers(grid), grid_blocks(grid), remark=remark))
+            pages.append(Page(view.title, _answers(grid), grid_blocks(grid), remark=remark, is_view=True))
     return Section(
         NAME,
         pages,
@@ -49,7 +49,7 @@ def views_section(viewer: Viewer) -> Section:
 
 def _answers(grid: Grid) -> str:
     keys = [in_lower_case(column.title) for column in (*grid.rows, *grid.columns)]
-    return f"{grid.metric.title} by {in_a_row(keys)}"
+    return f"{grid.metric.header} by {in_a_row(keys)}"
 
 
 def _cells(grid: Grid) -> Iterator[dict[str, str | float | None]]:
