@@ -147,7 +147,9 @@ def _chosen(sections: Sequence[Section], names: Sequence[str]) -> list[Section]:
     order = list(dict.fromkeys(names if _VIEWS in names else (_VIEWS, *names)))
     kept = [section for name in order for section in sections if section.name == name]
     return [
-        s if _DATA in names or not s.data or s.name in _BESIDE_THE_KINDS else replace(s, data=())
+        replace(s, pages=[*s.pages, *s.data], data=())
+        if s.name in _BESIDE_THE_KINDS
+        else replace(s, data=s.data if _DATA in names else ())
         for s in kept
     ]
 

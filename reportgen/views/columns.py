@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 
 def choices_of(run: Run, settings: Settings) -> dict[str, list[Choice]]:
     """For each table that has rows, the columns that have values."""
-    tables = {}
+    tables: dict[str, list[Choice]] = {}
     for table in (table for table in (*RESULT_TABLES, TESTS) if len(run.tables[table.name])):
         frame = with_nodes(run.tables[table.name], table, run.layout, settings.history.ignore)
         tables[table.name] = []

@@ -133,7 +133,7 @@ class Book:
         self.anchors: dict[str, Place] = {}
         """Where links can lead: every sheet by its name, and whatever cells a sheet has named."""
 
-    def grid(self, name: str, hidden: bool = False) -> "Grid":
+    def grid(self, name: str, hidden: bool = False) -> "SheetWriter":
         """A new sheet, under the nearest name that Excel allows."""
         wanted = re.sub(r"[\[\]:*?/\\']", " ", legal(name)).lstrip(" " if hidden else "_ ") or "Sheet"
         unique = _unique(wanted, self._names, _MAX_NAME_CHARS)
@@ -141,7 +141,7 @@ class Book:
         if hidden:
             worksheet.hide()
         self.anchors.setdefault(name, Place(unique, 0))
-        return Grid(self, worksheet)
+        return SheetWriter(self, worksheet)
 
     def colour(self, colour: str | None) -> str | None:
         return colour and self._colours.get(colour, colour)
@@ -202,7 +202,7 @@ class Book:
         return self._output.getvalue()
 
 
-class Grid:
+class SheetWriter:
     """A worksheet's cells. Text is always written as text, whatever it starts with."""
 
     def __init__(self, book: Book, worksheet: Any) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from math import ceil
 
-from reportgen.render.xlsx.book import Grid
+from reportgen.render.xlsx.book import SheetWriter
 from reportgen.render.xlsx.theme import COLUMN_PIXELS, PAGE_PIXELS
 
 _PAGE_ASPECT = 0.66
@@ -24,7 +24,7 @@ class PrintPlan:
     """Set by a heatmap. If it is wide, it prints in bands of columns, each with these labels."""
     has_charts: bool = False
 
-    def apply(self, grid: Grid, widths: list[int], heights: list[int]) -> None:
+    def apply(self, grid: SheetWriter, widths: list[int], heights: list[int]) -> None:
         repeated = self.label_columns or 0
         # Repeated columns would carry a slice of each chart onto the next page.
         if self.has_charts or sum(widths[:repeated]) > PAGE_PIXELS:
