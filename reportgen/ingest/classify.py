@@ -29,7 +29,7 @@ _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x19]")
 _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x19\ufffd]")
 _HOLE = re.compile(rb"\0{64,}")
 _UTF_16 = re.compile(rb"\0?(?:[\t-\r -~]\0){8}")
-_OTHER_PACK = re.compile(rb"7z\xbc\xaf|Rar!\x1a|\x04\"M\x18|\x1f\x9d|LZIP|\x89LZO|\]\0\0[\0\x80]")
+_OTHER_PACK = re.compile(rb"7z\xbc\xaf|Rar!\x1a|\x04\"M\x18|\x1f\x9d|LZIP|\x89LZO|\]\0\0(?!\0\0)[\0\x80]")
 _EXPORT_STARTS = (
     *(",".join(list(table.by_name)[:4]) + "," for table in TABLES.values()),
     *(f'[\n{{"{table.columns[0].name}":' for table in TABLES.values()),

@@ -6,7 +6,7 @@ import pytest
 from reportgen.ingest.content import FileContent
 from tests.support import file_rows, parse, rocshmem_log, write_tree
 
-COUNTERS = b"".join(struct.pack("<QQd", 7, n, n / 3) for n in range(2_000))
+COUNTERS = b"".join(struct.pack("<QQd", 93, n, n / 3) for n in range(2_000))
 NOISE = random.Random(1).randbytes(50_000)
 
 
