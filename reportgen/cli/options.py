@@ -73,7 +73,7 @@ class ReadingOptions(Basics):
     meta: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A fact, such as bkc=25.11.")] = None
     title: Title = None
     note: Note = None
-    device: Annotated[str | None, Option(metavar="ID", help="The GPU, where the files name none.")] = None
+    device: Annotated[str | None, Option(metavar="ID", help="The GPU, whatever the files name.")] = None
     date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The run's date.")] = None
     project_to: Annotated[list[str] | None, Option(metavar="ID", help="Estimate times on this GPU.")] = None
     layout: Annotated[str | None, Option(metavar="PATTERN", help="Name the parts of paths: '{node}/*'.")] = (

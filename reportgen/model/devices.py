@@ -44,10 +44,7 @@ class Clues(NamedTuple):
 class DeviceMatch(NamedTuple):
     device: Device | None
     doubt: str = ""
-    """Why there is no device."""
-    candidates: tuple[str, ...] = ()
-    is_open: bool = False
-    """Whether `--device` could settle it."""
+    """Why there is no device, or why it may be the wrong one."""
 
 
 class Catalogue:
@@ -63,7 +60,7 @@ class Catalogue:
 
     def require(self, name: str) -> Device:
         """The device that a user named by its id, or by a name that only it has."""
-        device, doubt, *_ = self.identify(Clues(name))
+        device, doubt = self.identify(Clues(name))
         if device is None:
             raise ReportgenError(f"{doubt}; {nearest(name, self.devices)} (see `reportgen devices`)")
         return device
@@ -74,7 +71,7 @@ class Catalogue:
         candidates = self._named(name) or self._with_pci_id(clues)
         if not candidates:
             if not name or is_generic(name):
-                return DeviceMatch(None, "no file names the GPU's model", is_open=True)
+                return DeviceMatch(None, "no file names the GPU's model")
             return DeviceMatch(None, f"'{name}' is not in the device catalogue")
         if name in self.devices and self.devices[name].configured:
             return DeviceMatch(self.devices[name])
@@ -92,8 +89,7 @@ class Catalogue:
         candidates = [d for d in candidates if clues.pci_id in d.pci_ids] or candidates
         candidates = [d for d in candidates if d.configured] or candidates
         if any(_peaks(device) != _peaks(candidates[0]) for device in candidates):
-            ids = tuple(device.id for device in candidates)
-            return DeviceMatch(None, f"'{shown}' could be {' or '.join(ids)}", ids, is_open=True)
+            return DeviceMatch(None, f"'{shown}' could be {' or '.join(device.id for device in candidates)}")
         return DeviceMatch(candidates[0])
 
     def _named(self, name: str) -> list[Device]:
@@ -107,8 +103,9 @@ class Catalogue:
         in_name = re.fullmatch(r"(?:Device |0x)([0-9a-f]{4})", clues.name or "")
         pci_id = in_name[1] if in_name else clues.pci_id
         found = [device for device in self.devices.values() if pci_id in device.pci_ids]
-        # Products can share an id, so the id never overrules a model number. 'MI300' fits an MI300X.
+        # Products can share an id, so the id never overrules a model number. 'MI300' is only a series.
         models = [] if in_name else [word for word in _words(clues.name or "") if re.search(r"\d{3}", word)]
+        models = [re.sub(r"^(mi\d)00$", r"\1", model) for model in models]
         return [device for device in found if all(model in device.name.lower() for model in models)]
 
 

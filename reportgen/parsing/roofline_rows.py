@@ -20,6 +20,7 @@ class Roofs(NamedTuple):
     origin: str = "measured"
     node: str | None = None
     logged_settings: str | None = None
+    gpu_index: int | None = None
 
     def bandwidth(self, line: int | None, level: str, gbs: float | None) -> None:
         self._add(line, gbs, kind="bandwidth", name=level, level=level, value_unit="GB/s")
@@ -34,7 +35,7 @@ class Roofs(NamedTuple):
     def _add(self, line: int | None, value: float | None, **columns: str) -> None:
         if value and value > 0:
             known = {"device": self.device, "origin": self.origin, "reference": self.reference}
-            place = {"node": self.node, "logged_settings": self.logged_settings}
+            place = {"node": self.node, "logged_settings": self.logged_settings, "gpu_index": self.gpu_index}
             self.results.add(CEILINGS, self.file, line, value=value, **known, **place, **columns)
 
 

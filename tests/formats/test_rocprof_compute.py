@@ -1,6 +1,7 @@
 import pytest
 from pytest import approx
 
+import reportgen
 from reportgen.model.frames import rows_of
 from tests.roofline_files import csv_text, only, pick, read, records, sample, where
 from tests.support import SAMPLES, facts, file_rows, parse, write_tree
@@ -222,6 +223,53 @@ def test_corpus_roofs(corpus):
 
 @pytest.mark.parametrize(("merged", "status"), [({}, "unread"), ({"pmc_perf.csv": WIDE}, "skipped")])
 def test_counters_in_an_unknown_layout_are_unread(tmp_path, merged, status):
-    counters = {"counters_pmc_perf_0_7.csv": "dispatch_id,counter_name,counter_value\n1,SQ_WAVES,4\n"}
+    counters = {"samples_pmc_perf_0_7.csv": "dispatch_id,counter_name,counter_value\n1,SQ_WAVES,4\n"}
     run = parse(write_tree(tmp_path, {"roofline.csv": ROOFS} | counters | merged))
-    assert file_rows(run)["counters_pmc_perf_0_7.csv"]["status"] == status
+    assert file_rows(run)["samples_pmc_perf_0_7.csv"]["status"] == status
+
+
+def test_a_series_for_a_name_is_settled_by_the_chips_id(tmp_path):
+    system = SYSINFO.replace("gpu_chip_id", "chip_id").replace("MI300X_A1", "MI300").replace("29857", "29861")
+    run = reportgen.load(write_tree(tmp_path, {"sysinfo.csv": system, "pmc_perf.csv": WIDE}))
+    assert set(run.kernels["device_id"]) == {"mi325x"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "hbm_gbs"),
+    [({"GPU_ID": 2}, 3000), ({"GPU_ID": 9}, 4000), ({"GPU_ID": 2, "obj": "0x1"}, 4000)],
+    ids=["named", "not measured", "numbered after the CPUs"],
+)
+def test_a_kernel_has_the_roofs_of_its_own_gpu(tmp_path, cells, hbm_gbs):
+    roofs = "device,HBMBw,L2Bw\n0,4000,9000\n1,4100,9000\n2,3000,9000\n"
+    files = {"sysinfo.csv": SYSINFO, "roofline.csv": roofs, "pmc_perf.csv": edited(**cells)}
+    point = only(reportgen.load(write_tree(tmp_path, files)).kernels, kernel=STENCIL, level="HBM")
+    assert point["roof_gflops"] == approx(hbm_gbs * point["intensity"])
+
+
+def native_pass(number, prefix):
+    """Its ids are its own, and each counter is split between two instances."""
+    symbols, dispatches, counters = [], [], []
+    for own_id, row in enumerate(records(WIDE), start=10 * number):
+        symbols.append({"kernel_id": own_id} | {name.lower(): row[name] for name in ("Kernel_Name", "SGPR")})
+        launch = ("Grid_Size", "Workgroup_Size", "Start_Timestamp", "End_Timestamp")
+        dispatches.append({"dispatch_id": own_id, "kernel_id": own_id} | {n.lower(): row[n] for n in launch})
+        counters += 2 * [
+            {"dispatch_id": own_id, "counter_name": name, "counter_value": int(row[name]) / 2}
+            for name in row
+            if name.startswith(prefix)
+        ]
+    tables = {"kernel_symbols": symbols, "dispatch": dispatches, "counters": counters}
+    return {f"{name}_pmc_perf_{number}_70{number}.csv": csv_text(rows) for name, rows in tables.items()}
+
+
+def test_the_native_layout_gives_the_same_points(tmp_path):
+    run = read(tmp_path, {"sysinfo.csv": SYSINFO} | native_pass(1, "SQ_") | native_pass(2, "TC"))
+    assert figures(run) == figures(parse(SAMPLES / "rocprof-compute"))
+    assert set(run.files.status) == {"ok"}
+
+
+def test_a_native_pass_that_lacks_a_file_is_reported(tmp_path):
+    files = native_pass(1, "SQ_")
+    del files["kernel_symbols_pmc_perf_1_701.csv"]
+    run = read(tmp_path, files)
+    assert set(run.files.message) == {"is part of a pass whose kernel_symbols file is missing"}

@@ -77,11 +77,11 @@ def test_no_roof_is_invented(tmp_path, kind, device, why):
     assert why in point["note"] and "reportgen.toml" in point["note"]
 
 
-def test_device_flag_fills_only_what_the_files_leave_open(tmp_path):
+def test_the_device_flag_gives_its_roof_to_every_gpu(tmp_path):
     lines = ("cuda,,a,float32,1,1,9", "cuda,A100,b,float32,1,1,9", "cuda,Tesla T4,c,float32,1,1,9")
     others = ("cpu,,d,float32,1,1,9", "metal,,e,float32,1,1,9", "cuda,GTX 480,f,float32,1,1,9")
     found = points(tmp_path, *lines, *others, device="a100_pcie_80")
-    assert [point["roof_gflops"] for point in found] == [1935, 1935, 300, None, None, None]
+    assert [point["roof_gflops"] for point in found] == [1935, 1935, 1935, None, 1935, 1935]
 
 
 def test_the_folders_environment_names_the_device(tmp_path):
@@ -190,7 +190,7 @@ def test_the_catalogue_agrees_with_the_reference_figures(corpus):
                 assert {name: peak for name, peak in peaks.items() if name != "fp6"} == listed
 
 
-def test_the_device_flag_does_not_override_a_captured_gpu(tmp_path):
+def test_the_device_flag_overrules_a_captured_gpu_and_says_so(tmp_path):
     beside = {"env.json": environment(gpu="AMD Instinct MI210")}
     (point,) = points(tmp_path, "hip,k,1,1,100", header=FIVE_COLUMNS, beside=beside, device="mi300x")
-    assert point["roof_gflops"] == 1638.4
+    assert point["roof_gflops"] == 5300 and "the files show mi210" in point["note"]

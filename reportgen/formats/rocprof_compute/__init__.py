@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from reportgen.formats.rocprof_compute import native
 from reportgen.formats.rocprof_compute.counters import HEADERS, Profile, System, launches_of, read_profile
 from reportgen.model.grouping import grouped_by
 from reportgen.model.parameters import joined
@@ -48,7 +49,7 @@ _PASS_FILE = r"(?i)(?:results_)?(?:pmc_perf_\w+|SQC?_\w+|timestamps|pmc_dispatch
 class _Part(NamedTuple):
     """One file of a workload. Roofs and passes mean little alone, so the join reads those."""
 
-    kind: Literal["system", "roof table", "console", "pass", "profile", "unknown"]
+    kind: Literal["system", "roof table", "console", "pass", "native", "profile", "unknown"]
     header: tuple[str, ...] = ()
     systems: Sequence[System] = ()
     profile: Profile | None = None
@@ -60,12 +61,14 @@ def _is_named_like_a_pass(head: Head) -> bool:
 
 
 def _recognises(head: Head) -> bool:
-    has_header = header_in(head, (*HEADERS, *_SYSTEM_HEADERS, _ROOF_HEADER))
+    has_header = header_in(head, (*HEADERS, *_SYSTEM_HEADERS, _ROOF_HEADER)) or native.recognises(head)
     return bool(has_header) or head.shows({", GPU ID: ": _PRINTED_ROOF}) or _is_named_like_a_pass(head)
 
 
 def _read(file: InputFile, results: Results) -> _Part:
     head = file.head()
+    if native.recognises(head):
+        return _Part("native")
     if header := header_in(head, HEADERS):
         if re.fullmatch(_PASS_FILE, file.stem):
             return _Part("pass", header)
@@ -106,12 +109,17 @@ def _profiles(parts: Mapping[InputFile, _Part], results: Results) -> list[Profil
     profiles = [part.profile for part in parts.values() if part.profile]
     passes = {file: part.header for file, part in parts.items() if part.kind == "pass"}
     unknown = [file for file, part in parts.items() if part.kind == "unknown"]
+    natives = [file for file, part in parts.items() if part.kind == "native"]
     if merged := next((f for f in parts if f.stem.lower() == "pmc_perf" and f not in unknown), None):
-        for file in (*passes, *unknown):
+        for file in (*passes, *natives, *unknown):
             results.remark(file, f"a part of the profile that {merged.name} holds whole")
         return profiles
     for file in unknown:
         results.unread(file, "is part of a profile, in a layout that reportgen cannot read")
+    if not passes:
+        return [*profiles, native.read_profile(natives, results)]
+    for file in natives:
+        results.remark(file, "a part of the profile that the files of its passes hold")
     return [*profiles, read_profile(passes, results)]
 
 
@@ -126,7 +134,7 @@ def _read_system(file: InputFile, header: tuple[str, ...], results: Results) -> 
         facts |= {"gpu": model, "gpu_arch": arch}
         with results.guard(file, record.line):
             facts["gpu_cus"] = str(record.integer(header[1]) or "")
-            if chip_id := record.integer("gpu_chip_id"):
+            if chip_id := record.integer("gpu_chip_id") or record.integer("chip_id"):
                 facts["gpu_pci_id"] = f"{chip_id:04x}"
         for key, value in facts.items():
             results.fact(file, record.line, key, value)
@@ -136,11 +144,15 @@ def _read_system(file: InputFile, header: tuple[str, ...], results: Results) -> 
     return systems
 
 
+def _of_gpu(roofs: Roofs, gpu: str) -> Roofs:
+    index = int(gpu) if gpu.isdecimal() else None
+    return roofs._replace(logged_settings=joined({"gpu": gpu}), gpu_index=index)
+
+
 def _read_roof_table(roofs: Roofs) -> None:
     table = CsvTable(roofs.file, _ROOF_HEADER, roofs.results)
     for record in table:
-        gpu = record.text("device") or record.text("devID")
-        of_gpu = roofs._replace(logged_settings=joined({"gpu": gpu}))
+        of_gpu = _of_gpu(roofs, record.text("device") or record.text("devID") or "")
         for column in table.header:
             key = column_key(column)
             with roofs.results.guard(roofs.file, record.line):
@@ -161,7 +173,7 @@ def _read_printed_roofs(roofs: Roofs) -> None:
                 mean = re.search(_PRINTED_MEAN, text)
                 if not mean or text.count("GPU ID") > 1:
                     raise Damage(f"'{label[0].partition(',')[0]}' has no mean that is a number")
-                of_gpu = roofs._replace(logged_settings=joined({"gpu": label["gpu"]}))
+                of_gpu = _of_gpu(roofs, label["gpu"])
                 if label["level"]:
                     of_gpu.bandwidth(line, label["level"], float(mean[1]))
                 else:

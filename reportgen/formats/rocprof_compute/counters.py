@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
@@ -31,7 +31,9 @@ _COLUMNS = {
     "end": ("End_Timestamp", "EndNs"),
 }
 _IDENTITY = ("dispatch", "kernel", "gpu", "grid", "workgroup", "lds")
-_WANTED = {name.lower(): name for name in formulas.COUNTERS}
+WANTED = {name.lower(): name for name in formulas.COUNTERS}
+# rocprof 1, rocprof 2 and the database, known by these columns, count a node's CPUs before its GPUs.
+_COUNTS_CPUS_TOO = ("obj", "XCC_Index", "Counter_Name")
 _ROUNDED = re.compile(r"\d(?:[.,]\d{0,10})?[eE]\+?\d+")
 
 
@@ -43,7 +45,7 @@ class System(NamedTuple):
     node: str | None = None
 
 
-class _Kernel(NamedTuple):
+class Kernel(NamedTuple):
     """Launches that are alike in all of this can be added up."""
 
     name: str
@@ -53,15 +55,16 @@ class _Kernel(NamedTuple):
     accumulators: int | None
     scalar_registers: int | None
     shared_mem_bytes: int | None
+    gpu_index: int | None = None
 
 
 @dataclass(slots=True)
-class _Dispatch:
+class Dispatch:
     """One launch, as all the passes saw it."""
 
     file: InputFile
     line: int
-    kernel: _Kernel
+    kernel: Kernel
     counters: dict[str, float] = field(default_factory=dict)
     durations_ns: Counter[float] = field(default_factory=Counter)
     fault: str = ""
@@ -78,14 +81,22 @@ class _Sum:
     counters: Counter[str] = field(default_factory=Counter)
 
 
-Profile = dict[_Kernel, dict[frozenset[str], _Sum]]
+Profile = dict[Kernel, dict[frozenset[str], _Sum]]
 
 
 def read_profile(headers: Mapping[InputFile, tuple[str, ...]], results: Results) -> Profile:
     """One profile, which is one file or a file per pass."""
+    profile = summed(_dispatches(headers, results), results)
+    if profile and len(headers) > 1:
+        for file in headers:
+            results.used(file, f"one of {len(headers)} passes of a profile")
+    return profile
+
+
+def summed(dispatches: Iterable[Dispatch], results: Results) -> Profile:
     profile: Profile = {}
     ruined: Counter[tuple[InputFile, str]] = Counter()
-    for dispatch in _dispatches(headers, results):
+    for dispatch in dispatches:
         if not dispatch.durations_ns:
             ruined[dispatch.file, dispatch.fault] += 1
             continue
@@ -98,9 +109,6 @@ def read_profile(headers: Mapping[InputFile, tuple[str, ...]], results: Results)
     for (file, fault), count in ruined.items():
         calls = count_of(count, "kernel call")
         results.damage(file, None, f"ruined timestamps: no time or rate for {calls}, as {fault}")
-    if profile and len(headers) > 1:
-        for file in headers:
-            results.used(file, f"one of {len(headers)} passes of a profile")
     return profile
 
 
@@ -120,7 +128,7 @@ def launches_of(profile: Profile, system: System, results: Results) -> Iterator[
             results.remark(first.file, "left out launch shapes that ran too seldom to get every counter")
 
 
-def _launch(kernel: _Kernel, sums: Sequence[_Sum], system: System) -> KernelLaunch:
+def _launch(kernel: Kernel, sums: Sequence[_Sum], system: System) -> KernelLaunch:
     """The mean launch. With --iteration-multiplexing, each launch has only one set of the counters."""
     counters = {}
     for name in {name for total in sums for name in total.counters}:
@@ -146,8 +154,8 @@ def _launch(kernel: _Kernel, sums: Sequence[_Sum], system: System) -> KernelLaun
     )
 
 
-def _dispatches(headers: Mapping[InputFile, tuple[str, ...]], results: Results) -> Iterator[_Dispatch]:
-    gathered: dict[tuple[str | None, ...], _Dispatch] = {}
+def _dispatches(headers: Mapping[InputFile, tuple[str, ...]], results: Results) -> Iterator[Dispatch]:
+    gathered: dict[tuple[str | None, ...], Dispatch] = {}
     for file, header in headers.items():
         with results.guard(file):
             table = CsvTable(file, header, results)
@@ -166,15 +174,15 @@ def _dispatches(headers: Mapping[InputFile, tuple[str, ...]], results: Results) 
             identity = [columns[role] for role in _IDENTITY]
             for record in table:
                 try:
-                    counter = _WANTED.get((record.text("Counter_Name") or "").lower())
+                    counter = WANTED.get((record.text("Counter_Name") or "").lower())
                     counts = _counts(record, {counter: "Counter_Value"} if counter else wide)
                     key = tuple(map(record.text, identity))
-                    dispatch = gathered.get(key) or _Dispatch(file, record.line, _kernel(record, columns))
+                    dispatch = gathered.get(key) or Dispatch(file, record.line, _kernel(record, columns))
                 except Damage as damage:
                     results.damage(file, record.line, str(damage))
                     continue
                 dispatch.counters |= counts
-                _add_duration(dispatch, record, columns)
+                add_duration(dispatch, record, columns)
                 if has_whole_rows:
                     yield dispatch
                 elif key not in gathered:
@@ -188,7 +196,7 @@ def _counts(record: Record, column_of: Mapping[str, str]) -> dict[str, float]:
     return {name: count for name, count in counts.items() if count is not None and count >= 0}
 
 
-def _add_duration(dispatch: _Dispatch, record: Record, columns: Mapping[str, str]) -> None:
+def add_duration(dispatch: Dispatch, record: Record, columns: Mapping[str, str]) -> None:
     try:
         start, end = _clock(record, columns["start"]), _clock(record, columns["end"])
         if end <= start:
@@ -219,14 +227,17 @@ def _clock(record: Record, column: str) -> float:
     return value
 
 
-def _kernel(record: Record, columns: Mapping[str, str]) -> _Kernel:
+def _kernel(record: Record, columns: Mapping[str, str]) -> Kernel:
     if not (name := record.text(columns["kernel"])):
         raise Damage("has no kernel name")
     sizes = (columns["grid"], columns["workgroup"], columns["vgpr"], "Accum_VGPR", "SGPR", columns["lds"])
-    return _Kernel(without_descriptor_suffix(name), *map(record.integer, sizes))
+    gpu = record.text(columns["gpu"]) or ""
+    names_its_gpu = gpu.isdecimal() and not any(column in record.table for column in _COUNTS_CPUS_TOO)
+    kernel = Kernel(without_descriptor_suffix(name), *map(record.integer, sizes))
+    return kernel._replace(gpu_index=int(gpu)) if names_its_gpu else kernel
 
 
-def _shape(kernel: _Kernel, arch: str | None) -> dict[str, int | None]:
+def _shape(kernel: Kernel, arch: str | None) -> dict[str, int | None]:
     registers, accumulators = kernel.registers, kernel.accumulators
     if registers is not None and accumulators:
         # gfx908 keeps accumulators in a register file of their own; later GPUs share one.
@@ -238,4 +249,5 @@ def _shape(kernel: _Kernel, arch: str | None) -> dict[str, int | None]:
         "registers_per_thread": registers or None,
         "scalar_registers": kernel.scalar_registers or None,
         "shared_mem_bytes": kernel.shared_mem_bytes,
+        "gpu_index": kernel.gpu_index,
     }

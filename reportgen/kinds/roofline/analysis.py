@@ -15,13 +15,12 @@ from reportgen.model.schema import Row
 from reportgen.model.settings import Settings
 from reportgen.model.units import MAIN_MEMORY
 
-_SETUP = ["source", "folder", "device", "device_type", "precision", "unit", "level"]
+_SETUP = ["source", "folder", "device", "device_type", "gpu_index", "precision", "unit", "level"]
 """Points that agree in these have one roof, which is looked for only once."""
 
 
 def analyse(run: Run, settings: Settings, catalogue: Catalogue) -> dict[str, pd.DataFrame]:
-    default = catalogue.require(settings.device) if settings.device else None
-    finder = DeviceFinder(catalogue, run, default)
+    finder = DeviceFinder(catalogue, run, catalogue.require(settings.device) if settings.device else None)
     gemms = gemm_points(run.gemms)
     kernel_setups, gemm_setups = (
         rows_of(points[_SETUP].drop_duplicates()) for points in (run.kernels, gemms)
@@ -49,6 +48,7 @@ def analyse(run: Run, settings: Settings, catalogue: Catalogue) -> dict[str, pd.
         tables["gemms"] = run.gemms.assign(
             device=gemms["device"],
             device_id=gemms["device_id"],
+            note=gemms["note"],
             roof_gflops=roof,
             roof_fraction=gemms["gflops"] / roof,
         )
@@ -63,6 +63,7 @@ def gemm_points(gemms: pd.DataFrame) -> pd.DataFrame:
         level="DRAM",
         unit=np.nan,
         device_type=np.nan,
+        gpu_index=np.nan,
     )
 
 
@@ -77,8 +78,10 @@ def _share_of_spec(ceiling: Row, ceilings: Ceilings) -> float | None:
 def _with_setups(points: pd.DataFrame, setups: Sequence[Row]) -> pd.DataFrame:
     """The points with their devices as they were identified, and with the position of their `_setup`."""
     points = points.assign(_setup=group_by(points, _SETUP).ngroup())
+    doubts = [(s["identity"].doubt or None) if s["device_id"] else None for s in setups]
     return points.assign(
-        **{name: _by_setup(points, [s[name] for s in setups]) for name in ("device", "device_id")}
+        **{name: _by_setup(points, [s[name] for s in setups]) for name in ("device", "device_id")},
+        note=_joined(points["note"], _by_setup(points, doubts)),
     )
 
 
@@ -141,7 +144,7 @@ def _placed(kernels: pd.DataFrame, setups: Sequence[Row], ceilings: Ceilings) ->
 def _why_no_roof(point: Row, roof: Roof, has_ceilings: bool) -> str:
     identity: DeviceMatch = point["identity"]
     if identity.device is None and not has_ceilings:
-        how = "pass --device ID, or add" if identity.is_open else "add"
+        how = "add" if point["device_type"] == "cpu" else "pass --device ID, or add"
         return f"{identity.doubt}; {how} its name or peaks under [devices.ID] in reportgen.toml"
     if not roof.slope:
         lacking = f"{point['level']} bandwidth"

@@ -1,7 +1,6 @@
 """Works out which GPU each result ran on."""
 
 import re
-from collections.abc import Iterator
 
 from reportgen.model.devices import Catalogue, Clues, Device, DeviceMatch, is_generic
 from reportgen.model.environment import Facts
@@ -11,10 +10,10 @@ from reportgen.model.schema import Row
 
 
 class DeviceFinder:
-    """In order: the name in the result's own file, the environment of its folder, then `--device`."""
+    """In order: `--device`, the name in the result's own file, then the environment of its folder."""
 
-    def __init__(self, catalogue: Catalogue, run: Run, default: Device | None) -> None:
-        self._catalogue, self._default = catalogue, default
+    def __init__(self, catalogue: Catalogue, run: Run, chosen: Device | None) -> None:
+        self._catalogue, self._chosen = catalogue, chosen
         facts = rows_of(run.environment)
         self._facts = Facts(facts)
         # A roofline log speaks for itself only: the one beside it may be of another GPU, or of a CPU.
@@ -32,34 +31,36 @@ class DeviceFinder:
     def _find(
         self, name: str | None, kind: str | None, source: str, folder: str
     ) -> tuple[str | None, DeviceMatch]:
-        own, around = self._facts.of_file(source), self._surroundings.of_folder(folder)
         if kind == "cpu":
             # A Mac's CPU has the same name as its GPU.
             device = self._catalogue.identify(Clues(name)).device
             if device and device.configured and not device.arch:
                 return name, DeviceMatch(device)
             return name or kind, DeviceMatch(None, "the catalogue has no CPUs")
+        shown, logged = self._logged(name, kind, source, folder)
+        if not self._chosen:
+            return shown, logged
+        if not logged.device:
+            return name or self._chosen.name, DeviceMatch(self._chosen)
+        overruled = f"the files show {logged.device.id}, but --device gives it the roof of {self._chosen.id}"
+        return shown, DeviceMatch(self._chosen, "" if logged.device is self._chosen else overruled)
+
+    def _logged(
+        self, name: str | None, kind: str | None, source: str, folder: str
+    ) -> tuple[str | None, DeviceMatch]:
+        own, around = self._facts.of_file(source), self._surroundings.of_folder(folder)
         described = own if "gpu" in own or around.get("gpu") != [name] else {**around, **own}
         identity = self._catalogue.identify(_clues(name, described))
-        if self._default and self._default.id in identity.candidates:
-            return name, DeviceMatch(self._default)
         if identity.device or (name and not is_generic(name)):
             return name or (identity.device.name if identity.device else None), identity
         if counted := re.fullmatch(r"(?:(gfx\w+) )?(\d+) CUs", name or ""):
             own = {"gpu_cus": [counted[2]]} | ({"gpu_arch": [counted[1]]} if counted[1] else {})
-        for other_name, other in self._from_elsewhere(around):
-            if _could_be(other.device, kind, own) and not (name and other.device is None):
-                return name or other_name, other
+        nearby = [(gpu, self._catalogue.identify(_clues(gpu, around))) for gpu in around.get("gpu", [])]
+        if len({match.device.id if match.device else gpu for gpu, match in nearby}) == 1:
+            gpu, match = nearby[0]
+            if _could_be(match.device, kind, own) and (match.device or not name):
+                return name or gpu, match
         return name or kind, identity
-
-    def _from_elsewhere(self, around: dict[str, list[str]]) -> Iterator[tuple[str, DeviceMatch]]:
-        names = around.get("gpu", [])
-        found = [(name, self._catalogue.identify(_clues(name, around))) for name in names]
-        agreed = len({identity.device.id if identity.device else name for name, identity in found}) == 1
-        if self._default and not (agreed and found[0][1].device):
-            yield self._default.name, DeviceMatch(self._default)
-        if agreed:
-            yield found[0]
 
 
 def _clues(name: str | None, facts: dict[str, list[str]]) -> Clues:

@@ -56,10 +56,12 @@ class Ceilings:
         self._roofs: dict[tuple[object, ...], tuple[Roof, Roof]] = {}
 
     def over(self, point: Row) -> list[Row]:
-        """Those of its file, else of its device and folder, and the catalogue's. Of several, the median."""
-        own, near, listed = (self._rows.get(scope, []) for scope in _scopes(point))
-        names = {(row["name"], row["origin"]) for row in own}
-        found = own + [row for row in near if (row["name"], row["origin"]) not in names]
+        """Those of its file, else of its GPU or folder, and the catalogue's. Of several, the median."""
+        *nearest_first, listed = (self._rows.get(scope, []) for scope in _scopes(point))
+        found: list[Row] = []
+        for rows in nearest_first:
+            names = {(row["name"], row["origin"]) for row in found}
+            found += [row for row in rows if (row["name"], row["origin"]) not in names]
         return [row for row in found if row["origin"] == "measured" or not listed] + listed
 
     def roofs(self, point: Row) -> tuple[Roof, Roof]:
@@ -82,6 +84,7 @@ def _holds_in(ceiling: Row, scope: tuple[object, ...]) -> bool:
 def _scopes(row: Row) -> list[tuple[object, ...]]:
     return [
         ("file", row["device"], row["source"]),
+        ("gpu", row["folder"], row["device"], row["gpu_index"]),
         ("folder", row["folder"], row["device"]),
         ("catalogue", row["device_id"]),
     ]

@@ -83,6 +83,7 @@ KERNELS = declare(
         whole("scalar_registers", "Scalar registers"),
         whole("shared_mem_bytes", "Shared memory", "B"),
         text("device_type", "Device type"),
+        whole("gpu_index", "GPU"),
         text("device_id", "Catalogue id"),
     ),
     Judging(
@@ -110,6 +111,7 @@ CEILINGS = declare(
         text("precision", "Precision"),
         text("unit", "Unit"),
         text("reference", "Reference"),
+        whole("gpu_index", "GPU"),
         text("device_id", "Catalogue id"),
     ),
     Judging(
