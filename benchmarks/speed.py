@@ -38,15 +38,13 @@ def scripts(bench: Bench) -> None:
         "A night",
         counted(bench.build(night), sweeps=1_944, gemms=209, kernels=36),
         bench.scripts(night),
-        "3x faster",
+        "2x faster",
     )
     bench.check(night, bench.night)
     of_fleet = bench.scripts(fleet)
     whole = counted(bench.build(fleet), sweeps=54_000, gemms=2_000, kernels=1_000)
-    versus("A fleet", whole, of_fleet, "6x faster, under 400 MiB")
+    versus("A fleet", whole, of_fleet, "3x faster, under 400 MiB")
     bench.check(fleet, bench.fleet)
-    (bench.work / "long.toml").write_text("[sweeps]\nmax_data_rows = 1000000\n")
-    versus("A fleet, with every sweep row", bench.build(fleet, "--config", "long.toml"), of_fleet, "faster")
     versus(
         "Its call log and CSV",
         counted(bench.build(fleet / MODEL), gemms=2_000),

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 from msgspec import structs
 
@@ -18,6 +18,7 @@ from reportgen.kinds import KINDS, RESULT_TABLES
 from reportgen.kinds.steps import sections_of
 from reportgen.model.charts import Chart
 from reportgen.model.cutting import MOST_CHARTS
+from reportgen.model.data_pages import within_limit
 from reportgen.model.document import Document, Judged, Section
 from reportgen.model.errors import ReportgenError, nearest
 from reportgen.model.grouping import grouped_by
@@ -92,7 +93,8 @@ def document_of(
         views=tuple(views.views),
         counts={**_counts(run, trouble, every), **(judged.counts if judged else {})},
     )
-    pages = [*chain(*(s.pages for s in sections)), *chain(*(s.data for s in sections))]
+    pages = [page for section in sections for page in section.pages]
+    pages += [within_limit(page, summary.findings) for section in sections for page in section.data]
     return Document(summary, _charts(summarised), pages, settings.look, viewer)
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from reportgen.model.blocks import ANCHOR, TONE
 from reportgen.model.cutting import cut
-from reportgen.model.data_pages import EXPORT_HINT, data_columns, data_page
+from reportgen.model.data_pages import EXPORT_HINT, data_page
 from reportgen.model.document import Section
 from reportgen.model.frames import rows_of
 from reportgen.model.names import anchor_of_test
@@ -27,9 +27,7 @@ def tests_section(run: Run) -> Section:
     tests = tests.sort_values("status", key=lambda status: status != "failed", kind="stable")
     marks: Row = {TONE: tests["status"].map(_TONES), ANCHOR: list(map(anchor_of_test, rows_of(tests)))}
     answers = "Tests that failed, were retried or did not run"
-    return Section(
-        "tests", data=data_page("Failed tests", answers, data_columns(run, TESTS), tests.assign(**marks))
-    )
+    return Section("tests", data=data_page("Failed tests", answers, run, TESTS, tests.assign(**marks)))
 
 
 def files_section(run: Run) -> Section:
@@ -44,6 +42,6 @@ def files_section(run: Run) -> Section:
         TONE: files["status"].map(_TONES),
         ANCHOR: list(map(anchor_of_file, rows_of(files, ["source"]))),
     }
-    columns = data_columns(run, FILES, ("line", "digest"))
     answers = "What each input file was taken for"
-    return Section("files", data=data_page(FILES_PAGE, answers, columns, files.assign(**marks), remark))
+    page = data_page(FILES_PAGE, answers, run, FILES, files.assign(**marks), ("line", "digest"), remark)
+    return Section("files", data=page)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from reportgen.model.charts import Chart
-from reportgen.model.schema import Column, Row
+from reportgen.model.schema import Column, Row, Table
 from reportgen.model.summary import Tone
 
 TONE = "_tone"
@@ -55,6 +56,23 @@ class Listing:
 
 
 @dataclass(frozen=True, eq=False)
+class DataTable:
+    """The rows of one of the run's tables, as all that a page holds. `data_pages` makes and shortens it."""
+
+    columns: Sequence[Column]
+    frame: pd.DataFrame
+    table: Table
+    layout: Sequence[str]
+    most: int
+    """With more rows than this, it keeps only those that matter most."""
+
+    @property
+    def filled(self) -> list[Column]:
+        """Leaves out the columns that are empty throughout."""
+        return [column for column in self.columns if not self.frame[column.name].array.isna().all()]
+
+
+@dataclass(frozen=True, eq=False)
 class HeatmapPart:
     """Rows under one title and one set of headers."""
 
@@ -89,7 +107,7 @@ class Charts:
     """In pixels."""
 
 
-Block = Heading | Prose | Listing | Heatmap | Charts
+Block = Heading | Prose | Listing | DataTable | Heatmap | Charts
 
 
 def index_of(columns: Sequence[Column], rows: Sequence[Row]) -> Listing:

@@ -24,6 +24,8 @@ PAGEFUL = 300
 """The rows of a page's main table, and the points along a line."""
 MOST_NODES = 1_024
 """Where readers look up their own node."""
+MOST_DATA_ROWS = 100_000
+"""On a Data sheet. So many still fit in a mail."""
 
 IN_THE_DATA = "The data has them all."
 IN_THE_JSON = "--json has them all."

@@ -20,7 +20,7 @@ class SettingsGroup(Struct, frozen=True, forbid_unknown_fields=True):
 class SweepSettings(SettingsGroup, frozen=True):
     size: Literal["volume", "message"] = "volume"
     min_bytes: Count = 0
-    max_data_rows: Count = 10_000
+    max_data_rows: Count = 100_000
 
 
 class HistorySettings(SettingsGroup, frozen=True):

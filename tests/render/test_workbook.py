@@ -150,7 +150,7 @@ def test_hundreds_of_sweeps_each_keep_their_row(tmp_path):
     }
     report, book = build(tmp_path, logs, sweeps={"max_data_rows": 100})
     assert len(heatmap(book["rocSHMEM latency"])) == len(heatmap(book["rocSHMEM bandwidth"])) == 400
-    assert "reportgen export" in text_in(book["Data - sweeps"])
+    assert "reportgen export" in text_in(book["Data - sweeps"]) and book["Data - sweeps"].max_row == 103
     assert all(chart.count("<c:ser>") <= 8 for chart in charts_of(report.path))
     assert "8 of 200" in "".join(charts_of(report.path))
 

@@ -19,7 +19,7 @@ from reportgen.kinds.cpu_models.table import (
 from reportgen.kinds.disagreement import with_disagreement
 from reportgen.model.blocks import Block, Charts, Heading, Listing, Prose
 from reportgen.model.cutting import IN_THE_DATA, MOST_ROWS, SCREENFUL, cut
-from reportgen.model.data_pages import data_columns, data_page
+from reportgen.model.data_pages import data_page
 from reportgen.model.document import Page, Section
 from reportgen.model.frames import rows_of
 from reportgen.model.grouping import distinct_names, grouped_by
@@ -81,9 +81,7 @@ def sections(run: Run, settings: Settings) -> Iterator[Section]:
     section = Section(
         "cpu_models",
         [page],
-        data_page(
-            "Data - CPU models", "Every CPU model result", data_columns(run, CPU_MODELS), run.cpu_models
-        ),
+        data_page("Data - CPU models", "Every CPU model result", run, CPU_MODELS, run.cpu_models),
         figures=list(islice(figures, 1)),
         charts=list(islice((chart for kernel in kernels.items() for chart in cpu_charts(*kernel)), 1)),
         holds=count_of(len(run.cpu_models), "CPU model result"),

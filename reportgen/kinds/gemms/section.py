@@ -23,7 +23,7 @@ from reportgen.kinds.gemms.workloads import Workload, is_not_in_use, workloads_o
 from reportgen.model.bar_charts import across_the_page
 from reportgen.model.blocks import LINK, Block, Charts, Heading, Prose, index_of
 from reportgen.model.cutting import FEW, IN_THE_DATA, PAGEFUL, SCREENFUL, TOP, cut
-from reportgen.model.data_pages import data_columns, data_page
+from reportgen.model.data_pages import data_page
 from reportgen.model.document import Page, Section
 from reportgen.model.frames import group_by
 from reportgen.model.run import Run
@@ -76,7 +76,7 @@ def _data(run: Run) -> list[Page]:
     weights = -gemms[["baseline_total_us", "tuned_total_us", "flop_share"]].fillna(0)
     order = weights.assign(workload=workload_numbers(gemms)).sort_values(["workload", *weights.columns])
     by_weight = gemms.loc[order.index]
-    return data_page(DATA_PAGE, "Every GEMM problem", data_columns(run, GEMMS, left_out), by_weight)
+    return data_page(DATA_PAGE, "Every GEMM problem", run, GEMMS, by_weight, left_out)
 
 
 def _unmatched_names(gemms: pd.DataFrame, settings: Settings) -> Iterator[Item]:

@@ -20,7 +20,7 @@ from reportgen.kinds.metrics.table import DESTINATION, METRICS, SOURCE, metric_n
 from reportgen.model import parameters
 from reportgen.model.blocks import TONE, Block, Charts, Heading, Heatmap, HeatmapPart, Listing, Prose
 from reportgen.model.cutting import IN_THE_DATA, MOST_ROWS, TOP, cut
-from reportgen.model.data_pages import data_columns, data_page
+from reportgen.model.data_pages import data_page
 from reportgen.model.document import Page, Section
 from reportgen.model.grouping import grouped_by
 from reportgen.model.names import metric_title
@@ -46,10 +46,9 @@ def sections(run: Run, settings: Settings) -> Iterator[Section]:
             charts=[block.charts[0] for block in blocks if isinstance(block, Charts) and block.charts][:1],
         )
         yield with_disagreement(section, merged, metric_name)
-    columns = data_columns(run, METRICS, ("step", "peers"))
     yield Section(
         "metrics",
-        data=data_page("Data - metrics", "Every named number", columns, run.metrics),
+        data=data_page("Data - metrics", "Every named number", run, METRICS, run.metrics, ("step", "peers")),
         holds=count_of(len(run.metrics), "measurement"),
     )
 

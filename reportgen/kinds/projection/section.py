@@ -13,7 +13,7 @@ from reportgen.model.bar_charts import Bar, across_the_page, bar_chart
 from reportgen.model.blocks import LINK, Block, Heading, Listing, Prose, index_of
 from reportgen.model.charts import Axis, Chart, fitted
 from reportgen.model.cutting import FEW, IN_THE_DATA, SCREENFUL, TOP, cut
-from reportgen.model.data_pages import data_columns, data_page
+from reportgen.model.data_pages import data_page
 from reportgen.model.document import Page, Section
 from reportgen.model.grouping import distinct_names
 from reportgen.model.repeats import repeats_disagree
@@ -60,11 +60,10 @@ def sections(run: Run, settings: Settings) -> Iterator[Section]:
             blocks.append(across_the_page(chart))
         blocks += _rows(total) if total.speedup else _reasons(total)
     answers = "Estimates of what each kernel would do on another GPU"
-    data = data_columns(run, PROJECTIONS, ["device_id"])
     yield Section(
         "projection",
         [Page(PAGE, answers, blocks, "Projection onto other GPUs", _REMARK)],
-        data_page("Data - projections", "Every estimate", data, run.projections),
+        data_page("Data - projections", "Every estimate", run, PROJECTIONS, run.projections, ["device_id"]),
         figures=list(_figures(found)),
         attention=list(_left_out(found)),
         charts=list(islice(filter(None, map(_chart, titled, found)), 1)),

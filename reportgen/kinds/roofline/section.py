@@ -26,7 +26,7 @@ from reportgen.kinds.roofline.table import (
     short_kernel,
 )
 from reportgen.model.cutting import TOP
-from reportgen.model.data_pages import data_columns, data_page
+from reportgen.model.data_pages import data_page
 from reportgen.model.document import Section
 from reportgen.model.frames import rows_of
 from reportgen.model.repeats import repeats_disagree
@@ -54,9 +54,10 @@ def sections(run: Run, settings: Settings) -> Iterator[Section]:
     if is_timed.any():
         found.append(kernel_time_section(every_point[is_timed]))
     if found:
-        kernels, roofs = (data_columns(run, table, _FOR_PROGRAMS) for table in (KERNELS, CEILINGS))
-        data = data_page("Data - kernels", "Every kernel's figures", kernels, run.kernels)
-        data += data_page("Data - roofs", "Every roof, and its source", roofs, run.ceilings)
+        data = data_page("Data - kernels", "Every kernel's figures", run, KERNELS, run.kernels, _FOR_PROGRAMS)
+        data += data_page(
+            "Data - roofs", "Every roof, and its source", run, CEILINGS, run.ceilings, _FOR_PROGRAMS
+        )
         first = replace(found[0], data=data)
         yield with_disagreement(first, every_point, kernel_name) if len(every_point) else first
         yield from found[1:]

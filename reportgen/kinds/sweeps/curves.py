@@ -117,17 +117,19 @@ def _suite(name: str, rows: pd.DataFrame, failed: list[Row], run: Run, settings:
     unit = str(units[0]) if len(units) == 1 and units[0] in GB_PER_S else "GB/s"
     sizes, size_title = sizes_of(rows, settings)
     points = points_of(rows, sizes, settings.sweeps.min_bytes)
-    logged = points.assign(
-        **{metric: (points[metric] / GB_PER_S[unit]).round(9) for metric in _IN_LOGGED_UNIT}
-    )
     has_failed = rows["source"].isin([test["source"] for test in failed])
-    shown = shown_points(logged, points["at"].isin(rows.index[has_failed]))
+    shown = shown_points(in_unit(points, unit), points["at"].isin(rows.index[has_failed]))
     curves = _curves(rows, shown, run.layout)
     curves += _with_failures(curves, failed, rows[has_failed])
     _add_labels(curves)
     curves.sort(key=lambda curve: _order(curve, run.layout))
     ops = grouped_by(curves, lambda curve: curve.op)
     return Suite(suite_title(name), rows, points, shown, ops, unit, size_title)
+
+
+def in_unit(frame: pd.DataFrame, unit: str) -> pd.DataFrame:
+    """Rows or points, with their bandwidths converted from GB/s."""
+    return frame.assign(**{metric: (frame[metric] / GB_PER_S[unit]).round(9) for metric in _IN_LOGGED_UNIT})
 
 
 def _add_labels(curves: Sequence[SweepCurve]) -> None:

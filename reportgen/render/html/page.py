@@ -2,11 +2,13 @@
 
 import base64
 import logging
+from dataclasses import replace
 
 from markupsafe import Markup
 
 from reportgen.model.bundled import bundled
 from reportgen.model.charts import Chart
+from reportgen.model.data_pages import as_listing
 from reportgen.model.document import Document
 from reportgen.render.html.links import Links
 from reportgen.render.html.tables import HtmlTables
@@ -21,6 +23,7 @@ _SCRIPTS = ("report-tables.js", "report-charts.js")
 
 def html_of(document: Document) -> bytes:
     log.info("Writing the page")
+    document = replace(document, pages=list(map(as_listing, document.pages)))
     look, links = look_of(document.look), Links(document)
     environment = templates()
     environment.filters |= {"chart_json": _chart_json, "kind": lambda block: type(block).__name__}

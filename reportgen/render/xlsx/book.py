@@ -1,4 +1,4 @@
-"""The only user of XlsxWriter. Its warnings and return codes become exceptions here."""
+"""The wrapper of XlsxWriter. Its warnings and return codes become exceptions here."""
 
 import datetime as dt
 import io
@@ -6,21 +6,20 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from itertools import chain, count
 from math import isfinite
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 import xlsxwriter
 from xlsxwriter.exceptions import XlsxWriterException
-from xlsxwriter.utility import xl_col_to_name, xl_range_abs
-from xlsxwriter.worksheet import Worksheet
+from xlsxwriter.utility import xl_range_abs
 
 from reportgen.model.errors import ReportgenError
 from reportgen.render.look import WHITE, Logo, Look
+from reportgen.render.xlsx.quick_worksheet import QuickWorksheet, Value, legal
 from reportgen.render.xlsx.theme import ACCENT, ACCENT_INK, FONT, ON_ACCENT, TINT, Style
 
-MAX_CELL_CHARS = 32_767
 _MAX_NAME_CHARS = 31
 _MAX_PROPERTY_CHARS = 255
 _MAX_ROW_PIXELS = 545
@@ -28,23 +27,11 @@ _MAX_BREAKS = 1_000
 _PRINTED_PIXELS = 980
 """The width between the margins, less what wider fonts may need."""
 _CHART_DATA = "_charts"
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-Value = str | float | None
 
 
 class Place(NamedTuple):
     sheet: str
     row: int
-
-
-def legal(text: str, most: int = MAX_CELL_CHARS) -> str:
-    """Text that Excel can hold. If it must be cut, it says so."""
-    text = text if text.isprintable() else _NOT_IN_XML.sub("\ufffd", text)
-    # Excel counts UTF-16 units, of which a character may take two.
-    if 2 * len(text) <= most or len(units := text.encode("utf-16-le")) <= 2 * most:
-        return text
-    return units[: 2 * (most - 8)].decode("utf-16-le", errors="ignore") + "… [cut]"
 
 
 @contextmanager
@@ -71,46 +58,6 @@ def _unique(wanted: str, taken: set[str], most: int = _MAX_PROPERTY_CHARS) -> st
 def _check(code: int | None) -> None:
     if code:
         raise ReportgenError("the results do not fit in an Excel sheet; use `reportgen export`")
-
-
-class QuickWorksheet(Worksheet):  # type: ignore[misc]
-    """Keeps the rows of long tables as finished XML, which takes far less time and memory.
-
-    Nothing else uses XlsxWriter's internals. They are why pyproject.toml caps its version.
-    """
-
-    def write_cells(
-        self, row: int, first: int, values: Sequence[Value], formats: Sequence[Any], blanks: bool
-    ) -> int:
-        cells, last = [], first + len(values) - 1
-        for letters, value, format in zip(_letters(first, last), values, formats, strict=True):
-            start = f'<c r="{letters}{row + 1}" s="{format._get_xf_index()}"'
-            if not isinstance(value, str) and value is not None and isfinite(value):
-                cells.append(f"{start}><v>{value:.16G}</v></c>")
-            elif isinstance(value, str) and value:
-                cells.append(
-                    f'{start} t="s"><v>{self.str_table._get_shared_string_index(legal(value))}</v></c>'
-                )
-            elif blanks:
-                cells.append(f"{start}/>")
-        if not cells:
-            return 0
-        self.table[row][first] = "".join(cells)
-        return int(self._check_dimensions(row, first) or self._check_dimensions(row, last))
-
-    def _write_cell(self, row: int, column: int, cell: Any) -> None:
-        if isinstance(cell, str):
-            self.fh.write(cell)
-        else:
-            super()._write_cell(row, column, cell)
-
-    def _calculate_spans(self) -> None:
-        """A row's span is an optional hint, which would take a row of finished XML for one cell."""
-
-
-@cache
-def _letters(first: int, last: int) -> list[str]:
-    return list(map(xl_col_to_name, range(first, last + 1)))
 
 
 class Book:
@@ -225,6 +172,11 @@ class SheetWriter:
         """The quick way, for neighbouring cells that no chart reads. They can be overwritten only whole."""
         _check(self._sheet.write_cells(row, first, values, formats, blanks))
 
+    def write_columns(self, first_row: int, columns: Sequence[Any], styles: Sequence[Style]) -> None:
+        """The quickest way, for whole rows that are held as pandas' or NumPy's columns."""
+        arrays = [pa.array(column, from_pandas=True) for column in columns]
+        _check(self._sheet.write_columns(first_row, arrays, list(map(self._book.format, styles))))
+
     def span(
         self, row: int, first: int, last: int, value: Value, style: Style, link: Place | None = None
     ) -> None:
@@ -232,9 +184,9 @@ class SheetWriter:
         format = self._book.format(style)
         if last > first:
             _check(self._sheet.merge_range(row, first, row, last, "", format))
-        if link:
+        if link and value:
             target = f"internal:'{link.sheet}'!A{link.row + 1}"
-            _check(self._sheet.write_url(row, first, target, format, " "))
+            _check(self._sheet.write_url(row, first, target, format, legal(str(value))))
         self.write(row, first, value, style)
 
     def set_sizes(self, widths: Mapping[int, int], heights: Mapping[int, int]) -> None:
@@ -286,14 +238,14 @@ class SheetWriter:
         options |= {"x_offset": x_pixels, "y_offset": 3, "description": legal(description, 255)}
         _check(self._sheet.insert_image(0, column, "logo.png", options))
 
-    def set_up_page(self, breaks: Sequence[int], header_row: int | None) -> None:
+    def set_up_page(self, breaks: Sequence[int], header_row: int | None, footnote: str) -> None:
         """No gridlines, and A4 on its side."""
         sheet = self._sheet
         sheet.hide_gridlines(2)
         sheet.set_landscape()
         sheet.set_paper(9)
         sheet.set_margins(0.4, 0.4, 0.4, 0.6)
-        sheet.set_footer("&L&8&A&R&8Page &P of &N")
+        sheet.set_footer(f"&L&8&A{footnote}&R&8Page &P of &N")
         sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
         sheet.set_h_pagebreaks(list(breaks[:_MAX_BREAKS]))
         if header_row is not None:

@@ -6,7 +6,8 @@ from typing import Any
 
 from reportgen.model.charts import Axis, Chart, Series
 from reportgen.render.look import GRID, INK, MUTED, RULE, WHITE, text_on
-from reportgen.render.xlsx.book import Book, legal
+from reportgen.render.xlsx.book import Book
+from reportgen.render.xlsx.quick_worksheet import legal
 from reportgen.render.xlsx.theme import FONT
 
 _TYPES = {

@@ -5,7 +5,7 @@ import logging
 
 from msgspec.structs import replace
 
-from reportgen.model.blocks import Charts, Heading, Heatmap, Listing, Prose
+from reportgen.model.blocks import Charts, DataTable, Heading, Heatmap, Listing, Prose
 from reportgen.model.document import Document, Page
 from reportgen.model.markers import SUMMARY_SHEET
 from reportgen.model.summary import Summary
@@ -14,7 +14,7 @@ from reportgen.render.xlsx import theme
 from reportgen.render.xlsx.book import Book, strictly
 from reportgen.render.xlsx.embedded_summary import Enclosures, cells_of
 from reportgen.render.xlsx.heatmap import write_heatmap
-from reportgen.render.xlsx.listing import write_listing
+from reportgen.render.xlsx.listing import write_data_table, write_listing
 from reportgen.render.xlsx.sheet import Sheet
 from reportgen.render.xlsx.summary import write_summary
 
@@ -65,6 +65,8 @@ def _sheet_of(book: Book, page: Page) -> Sheet:
                 sheet.prose(block.text, theme.REMARK if block.style == "remark" else theme.PROSE)
             case Listing():
                 write_listing(sheet, block)
+            case DataTable():
+                write_data_table(sheet, block)
             case Heatmap():
                 write_heatmap(sheet, block, alone=len(page.blocks) == 1)
             case Charts():

@@ -1,9 +1,13 @@
-"""A listing as cells. The listings of one sheet share their columns' widths."""
+"""Listings and data tables as cells. The listings of one sheet share their columns' widths."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from reportgen.model.blocks import ANCHOR, LINK, TONE, Listing, Sparkline, filled
+import numpy as np
+import pandas as pd
+
+from reportgen.model.blocks import ANCHOR, LINK, TONE, DataTable, Listing, Sparkline, filled
+from reportgen.model.frames import cells_of, rows_of
 from reportgen.model.schema import Column, Row
 from reportgen.model.summary import Tone
 from reportgen.render.look import STATUS_COLUMNS, TONE_INK
@@ -18,6 +22,7 @@ _DIGIT_PIXELS = 7
 _FILTER_BUTTON_PIXELS = 14
 _SPARKLINE_PIXELS, _SPARKLINE_ROW_PIXELS = 340, 26
 _ROWS_KEPT_TOGETHER = 16
+_DATA_ROWS_PRINTED = 25
 
 
 def write_listing(sheet: Sheet, listing: Listing) -> None:
@@ -31,7 +36,7 @@ def write_listing(sheet: Sheet, listing: Listing) -> None:
         sheet.widen(index, _SPARKLINE_PIXELS)
     base = theme.BODY if listing.filters else theme.CELL
     styles = [_fit(sheet, index, column, cells[index], base) for index, column in enumerate(columns)]
-    _write_header(sheet, columns, listing)
+    _write_header(sheet, columns, len(rows), listing.filters)
     formats = {
         tone: [sheet.book.format(_marked(style, tone, c)) for c, style in zip(columns, styles, strict=True)]
         for tone in dict.fromkeys(row.get(TONE) for row in rows)
@@ -59,6 +64,39 @@ def write_listing(sheet: Sheet, listing: Listing) -> None:
         _write_total(sheet, columns, styles, listing.total)
 
 
+def write_data_table(sheet: Sheet, data: DataTable) -> None:
+    """Only its first rows are printed, and any that are marked."""
+    frame, columns = data.frame, data.filled
+    cells = [frame[column.name] for column in columns]
+    styles = [_fit(sheet, at, c, _telling(c, cells[at]), theme.BODY) for at, c in enumerate(columns)]
+    _write_header(sheet, columns, len(frame), filters=True)
+    sheet.grid.write_columns(sheet.row, [column.array for column in cells], styles)
+    for texts in (column for column, style in zip(cells, styles, strict=True) if style.wrap):
+        lines = texts.map({text: lines_needed(text, _WIDEST_TEXT_PIXELS) for text in texts.dropna().unique()})
+        for position in np.flatnonzero(lines > 1).tolist():
+            sheet.set_height(int(lines.iat[position]) * LINE_PIXELS + 4, position)
+    for position, anchor in enumerate(cells_of(frame[ANCHOR]) if ANCHOR in frame else ()):
+        sheet.anchor(anchor, position)
+    marked = np.flatnonzero(frame[TONE].notna()).tolist() if TONE in frame else []
+    for position, row in zip(marked, rows_of(frame.iloc[marked]), strict=True):
+        looks = [sheet.book.format(_marked(s, row[TONE], c)) for c, s in zip(columns, styles, strict=True)]
+        sheet.grid.write_cells(sheet.row + position, 0, [row[column.name] for column in columns], looks)
+    printed = max(_DATA_ROWS_PRINTED, max(marked, default=0) + 1)
+    if printed < len(frame):
+        sheet.printing.rows = sheet.row + printed
+        sheet.printing.footnote = f": the first {printed:,} of {len(frame):,} rows"
+    sheet.row += len(frame)
+
+
+def _telling(column: Column, cells: "pd.Series[Any]") -> list[Any]:
+    """The few values that settle a column's width and format."""
+    if column.kind == "text":
+        return list(cells.dropna().unique())
+    numbers = cells.to_numpy(float, na_value=np.nan)
+    numbers = numbers[np.isfinite(numbers) & (numbers != 0)]
+    return [numbers.min(), numbers.max(), np.abs(numbers).min()] if len(numbers) else []
+
+
 def _fit(sheet: Sheet, index: int, column: Column, values: Sequence[Any], style: Style) -> Style:
     """Widens the column to hold its values, and gives their style."""
     if column.kind == "text":
@@ -74,8 +112,8 @@ def _fit(sheet: Sheet, index: int, column: Column, values: Sequence[Any], style:
     return style._replace(align="right", number_format=number_format)
 
 
-def _write_header(sheet: Sheet, columns: Sequence[Column], listing: Listing) -> None:
-    filters, headers = listing.filters, []
+def _write_header(sheet: Sheet, columns: Sequence[Column], row_count: int, filters: bool) -> None:
+    headers = []
     padding = PADDING_PIXELS + _FILTER_BUTTON_PIXELS if filters else PADDING_PIXELS
     for index, column in enumerate(columns):
         fits = text_pixels(column.header, theme.HEADER) + padding <= sheet.widths[index]
@@ -88,9 +126,9 @@ def _write_header(sheet: Sheet, columns: Sequence[Column], listing: Listing) -> 
             style = theme.HEADER._replace(align="right", indent=2 if filters else 0)
         headers.append((column.header if filters else "\n".join(lines), style))
     if filters:
-        sheet.grid.add_table(sheet.row, sheet.row + len(listing.rows), headers)
+        sheet.grid.add_table(sheet.row, sheet.row + row_count, headers)
     else:
-        sheet.keep_together(min(len(listing.rows) + 2, _ROWS_KEPT_TOGETHER))
+        sheet.keep_together(min(row_count + 2, _ROWS_KEPT_TOGETHER))
         for index, (header, style) in enumerate(headers):
             sheet.grid.write(sheet.row, index, header, style)
     sheet.row += 1

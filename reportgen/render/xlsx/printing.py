@@ -23,6 +23,10 @@ class PrintPlan:
     label_columns: int | None = None
     """Set by a heatmap. If it is wide, it prints in bands of columns, each with these labels."""
     has_charts: bool = False
+    rows: int | None = None
+    """How many of the sheet's rows are printed, if not all."""
+    footnote: str = ""
+    """Says what is not printed."""
 
     def apply(self, grid: SheetWriter, widths: list[int], heights: list[int]) -> None:
         repeated = self.label_columns or 0
@@ -32,10 +36,11 @@ class PrintPlan:
         labels, numbers = sum(widths[:repeated]), sum(widths[repeated:])
         bands = ceil(numbers / max(_WIDEST_PAGE_PIXELS - labels, _NARROWEST_BAND_PIXELS))
         if self.label_columns is None or bands < 2:
-            grid.set_up_page(
-                self._row_breaks(heights, max(sum(widths), _NARROWEST_PAGE_PIXELS)), self.header_row
-            )
+            breaks = self._row_breaks(heights[: self.rows], max(sum(widths), _NARROWEST_PAGE_PIXELS))
+            grid.set_up_page(breaks, self.header_row, self.footnote)
             grid.print_one_page_wide()
+            if self.rows:
+                grid.print_only([(0, 0, self.rows - 1, len(widths) - 1)])
             return
         page = max(labels + numbers // bands + COLUMN_PIXELS, _NARROWEST_PAGE_PIXELS)
         starts, used = [], 0
@@ -44,7 +49,7 @@ class PrintPlan:
                 starts.append(column)
                 used = labels
             used += width
-        grid.set_up_page(self._row_breaks(heights, page), self.header_row)
+        grid.set_up_page(self._row_breaks(heights, page), self.header_row, self.footnote)
         grid.print_in_bands(starts, repeated, page)
         if repeated and self.header_row and starts:
             # Later bands start at the header, or each would show the first few words of the title.

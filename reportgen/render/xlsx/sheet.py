@@ -5,10 +5,11 @@ from math import ceil
 
 from reportgen.model.charts import Chart
 from reportgen.render.xlsx import theme
-from reportgen.render.xlsx.book import Book, Place, Value
+from reportgen.render.xlsx.book import Book, Place
 from reportgen.render.xlsx.charts import native_chart
 from reportgen.render.xlsx.fitting import lines_needed, text_pixels
 from reportgen.render.xlsx.printing import PrintPlan
+from reportgen.render.xlsx.quick_worksheet import Value
 from reportgen.render.xlsx.theme import COLUMN_PIXELS, LINE_PIXELS, PAGE_PIXELS, ROW_PIXELS, Style
 
 _MOST_FROZEN_PIXELS = 640
@@ -52,10 +53,10 @@ class Sheet:
     def _introduced_from(self) -> int:
         return self._introduction.start if self._introduction.stop == self.row else self.row
 
-    def anchor(self, name: str | None) -> None:
+    def anchor(self, name: str | None, ahead: int = 0) -> None:
         """Names the next row, for links. The first sheet to use a name keeps it."""
         if name:
-            self.book.anchors.setdefault(name, Place(self.grid.name, self.row))
+            self.book.anchors.setdefault(name, Place(self.grid.name, self.row + ahead))
 
     def link(self, text: Value, anchor: str) -> None:
         """Makes the next row's first cell lead to an anchor."""
@@ -64,9 +65,9 @@ class Sheet:
     def widen(self, column: int, pixels: float) -> None:
         self.widths[column] = max(self.widths.get(column, 0), ceil(pixels))
 
-    def set_height(self, pixels: int) -> None:
-        """Makes the next row at least so tall."""
-        self._heights[self.row] = max(self._heights.get(self.row, 0), pixels)
+    def set_height(self, pixels: int, ahead: int = 0) -> None:
+        """Makes the next row, or one so far ahead of it, at least so tall."""
+        self._heights[self.row + ahead] = max(self._heights.get(self.row + ahead, 0), pixels)
 
     def freeze(self, columns: int) -> None:
         """Keeps everything down to the row just written in view, and repeats that row on each page."""
