@@ -1,11 +1,11 @@
 """Reading workbooks back, and checking what Excel would refuse."""
 
 import json
-import re
 import shutil
 import subprocess
 import zipfile
 from itertools import combinations
+from xml.etree import ElementTree
 
 import openpyxl
 import pytest
@@ -32,8 +32,22 @@ def checked(path):
             covered = range(chart.anchor._from.row + 1, chart.anchor.to.row + 2)
             assert not [cell for row in covered for cell in sheet[row] if cell.value is not None]
     for chart in charts_of(path):
-        assert {sheet.strip("'") for sheet in re.findall(r"<c:f>(.*?)!", chart)} <= set(book.sheetnames)
+        for sheet, cells, saved in references_in(chart):
+            assert book[sheet].sheet_state == "visible"
+            values = [cell.value for row in book[sheet][cells] for cell in row]
+            assert saved.keys() == {at for at, value in enumerate(values) if value is not None}
+            numbers = {at: values[at] for at in saved if not isinstance(values[at], str)}
+            assert {at: float(saved[at]) for at in numbers} == pytest.approx(numbers)
     return book
+
+
+def references_in(chart):
+    """Each range that a chart stands on: its sheet, its cells, and the points saved with it, by position."""
+    for reference in ElementTree.fromstring(chart).iterfind(".//{*}f/.."):
+        sheet, _, cells = reference.findtext("{*}f").rpartition("!")
+        saved = {int(point.get("idx")): point.findtext("{*}v") for point in reference.iterfind(".//{*}pt")}
+        saved = {at: value for at, value in saved.items() if value}
+        yield sheet.strip("'"), cells if ":" in cells else f"{cells}:{cells}", saved
 
 
 def assert_passes_the_strict_validator(*paths):

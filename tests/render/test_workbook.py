@@ -15,7 +15,7 @@ from reportgen.model.frames import rows_of
 from reportgen.render.xlsx.book import Book
 from reportgen.render.xlsx.embedded_summary import read_summary
 from tests.support import PROJECT, rocshmem_log, write_tree
-from tests.workbooks import charts_of, checked, heatmap, parts_of, rows_in, text_in
+from tests.workbooks import charts_of, checked, heatmap, parts_of, references_in, rows_in, text_in
 
 SAMPLE_LOGS = PROJECT / "sample_logs"
 
@@ -46,6 +46,7 @@ def test_the_sample_workbook(tmp_path):
             "Data - roofs",
             "Failed tests",
             "Files",
+            "Chart data",
         ),
     ]
     assert report.summary.headline == "1 failed test"
@@ -124,6 +125,24 @@ def test_heatmaps_follow_volume_or_the_setting(tmp_path):
     assert "16 B" in by_volume and "32 B" not in by_message and "64 B" in by_message
 
 
+def test_a_chart_stands_on_labelled_cells_of_its_sheet_and_leaves_gaps(tmp_path):
+    sizes = {"a.log": (8, 16, 32, 64), "b.log": (16, 64)}
+    logs = {name: rocshmem_log([(size, size + len(own), 1) for size in own]) for name, own in sizes.items()}
+    report, book = build(tmp_path, logs)
+    chart = next(chart for chart in charts_of(report.path) if "'rocSHMEM charts'" in chart)
+    *_, (_, name, _), _, (sheet, cells, saved) = references_in(chart)
+    assert sheet == "rocSHMEM charts" and saved == {1: "18.0", 3: "66.0"}
+    [[header]], [first] = book[sheet][name], book[sheet][cells][0]
+    assert header.value.startswith("b") and (header.row, header.column) == (first.row - 1, first.column)
+    assert '<c:dispBlanksAs val="span"' not in chart and chart.count('<c:symbol val="circle"') == 1
+
+
+def test_a_views_chart_stands_on_its_table(tmp_path):
+    view = {"title": "Peaks", "table": "sweeps", "rows": ["op"], "metric": "bandwidth_gbs"}
+    report, _ = build(tmp_path, SAMPLE_LOGS, views=[view | {"combine": "best", "chart": "bar"}])
+    assert any({sheet for sheet, *_ in references_in(chart)} == {"Peaks"} for chart in charts_of(report.path))
+
+
 def test_repeats_show_their_median_and_their_count(tmp_path):
     log = "".join(rocshmem_log([(1000, latency, 1.0)]) for latency in (1.0, 9.0, 2.0))
     (row,) = heatmap(build(tmp_path, {"a.log": log})[1]["rocSHMEM latency"])
@@ -200,7 +219,7 @@ def test_log_text_stays_text(tmp_path, text):
     report, book = build(tmp_path, {"a.csv": table}, title=text, note=text)
     assert book["Summary"]["A1"].data_type == book["Data - kernels"]["B3"].data_type == "s"
     assert read_summary(report.path.read_bytes(), "").title == text
-    assert all(chart.count("<c:strRef>") == 0 for chart in charts_of(report.path))
+    assert {sheet for chart in charts_of(report.path) for sheet, *_ in references_in(chart)} == {"Chart data"}
 
 
 def test_text_past_excels_limit_says_that_it_was_cut(tmp_path):

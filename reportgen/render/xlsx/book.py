@@ -26,12 +26,36 @@ _MAX_ROW_PIXELS = 545
 _MAX_BREAKS = 1_000
 _PRINTED_PIXELS = 980
 """The width between the margins, less what wider fonts may need."""
-_CHART_DATA = "_charts"
 
 
 class Place(NamedTuple):
     sheet: str
     row: int
+
+
+class Cells(NamedTuple):
+    """Neighbouring cells of a column, or of a row, and what they hold."""
+
+    sheet: str
+    row: int
+    column: int
+    values: Sequence[Value]
+    down: bool = True
+
+    @property
+    def start(self) -> tuple[bool, int]:
+        """Cells that lie alongside each other have the same."""
+        return self.down, self.row if self.down else self.column
+
+    @property
+    def address(self) -> str:
+        last = self.part(max(len(self.values) - 1, 0), ())
+        return f"='{self.sheet}'!{xl_range_abs(self.row, self.column, last.row, last.column)}"
+
+    def part(self, offset: int, values: Sequence[Value]) -> "Cells":
+        if self.down:
+            return self._replace(row=self.row + offset, values=values)
+        return self._replace(column=self.column + offset, values=values)
 
 
 @contextmanager
@@ -76,13 +100,12 @@ class Book:
         self._book.set_tab_ratio(85)
         self._formats: dict[Style, Any] = {}
         self._names: set[str] = {"history"}
-        self._chart_columns: dict[tuple[Value, ...], int] = {}
         self.anchors: dict[str, Place] = {}
         """Where links can lead: every sheet by its name, and whatever cells a sheet has named."""
 
     def grid(self, name: str, hidden: bool = False) -> "SheetWriter":
         """A new sheet, under the nearest name that Excel allows."""
-        wanted = re.sub(r"[\[\]:*?/\\']", " ", legal(name)).lstrip(" " if hidden else "_ ") or "Sheet"
+        wanted = re.sub(r"[\[\]:*?/\\'!]", " ", legal(name)).lstrip(" " if hidden else "_ ") or "Sheet"
         unique = _unique(wanted, self._names, _MAX_NAME_CHARS)
         worksheet = self._book.add_worksheet(unique, QuickWorksheet)
         if hidden:
@@ -123,20 +146,10 @@ class Book:
     def new_chart(self, options: Mapping[str, str]) -> Any:
         return self._book.add_chart(dict(options))
 
-    def chart_range(self, values: Sequence[Value]) -> str:
-        """Puts a series on a hidden sheet, once, and says where."""
-        column = self._chart_columns.setdefault(tuple(values), len(self._chart_columns))
-        return f"={_CHART_DATA}!{xl_range_abs(0, column, max(len(values) - 1, 0), column)}"
-
     def close(
         self, properties: Mapping[str, str | None], custom: Mapping[str, str], date: dt.date | None
     ) -> bytes:
         """The creation time is the run's date, so that the same input gives the same bytes."""
-        if self._chart_columns:
-            grid, plain = self.grid(_CHART_DATA, hidden=True), Style()
-            for values, column in self._chart_columns.items():
-                for row, value in enumerate(values):
-                    grid.write(row, column, value, plain)
         created = dt.datetime.combine(date or dt.date(2000, 1, 1), dt.time())
         texts = {key: legal(value, _MAX_PROPERTY_CHARS) for key, value in properties.items() if value}
         self._book.set_properties({**texts, "created": created})
@@ -169,7 +182,7 @@ class SheetWriter:
     def write_cells(
         self, row: int, first: int, values: Sequence[Value], formats: Sequence[Any], blanks: bool = True
     ) -> None:
-        """The quick way, for neighbouring cells that no chart reads. They can be overwritten only whole."""
+        """The quick way, for neighbouring cells. They can be overwritten only whole."""
         _check(self._sheet.write_cells(row, first, values, formats, blanks))
 
     def write_columns(self, first_row: int, columns: Sequence[Any], styles: Sequence[Style]) -> None:
@@ -220,12 +233,10 @@ class SheetWriter:
         }
         _check(self._sheet.insert_chart(row, 0, chart, options))
 
-    def add_sparkline(
-        self, row: int, column: int, values: Sequence[float | None], colour: str, reach: float
-    ) -> None:
+    def add_sparkline(self, row: int, column: int, cells: Cells, colour: str, reach: float) -> None:
         """Bars around zero, on a scale from -reach to reach."""
         options = {
-            "range": self._book.chart_range(values),
+            "range": cells.address,
             "type": "column",
             "series_color": self._book.colour(colour),
             "min": -reach,

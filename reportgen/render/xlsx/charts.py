@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from math import ceil, floor, log10
-from typing import Any
+from typing import Any, NamedTuple
 
 from reportgen.model.charts import Axis, Chart, Series
 from reportgen.render.look import GRID, INK, MUTED, RULE, WHITE, text_on
-from reportgen.render.xlsx.book import Book
+from reportgen.render.xlsx.book import Book, Cells
 from reportgen.render.xlsx.quick_worksheet import legal
 from reportgen.render.xlsx.theme import FONT
 
@@ -23,17 +23,40 @@ _CATEGORY_LABELS = 16
 _NO_BREAK_SPACE = "\u00a0"
 
 
-def native_chart(book: Book, chart: Chart, width: int, height: int) -> Any:
-    drawn, banded = book.new_chart(_TYPES[chart.kind]), _banded(chart)
-    for index, series in enumerate(chart.series):
-        options = _series(book, chart, series, chart.colour_of(index))
-        if series.low and index != banded:
-            options |= _whiskers(book, chart, index)
-        drawn.add_series(options)
-    listed = [series.in_legend for series in chart.series]
-    if banded is not None:
-        lines, drawn, listed = drawn, _band(book, chart, banded), [False, False, *listed]
-        drawn.combine(lines)
+class SeriesCells(NamedTuple):
+    name: Cells | None
+    x: Cells
+    """Or the categories."""
+    y: Cells
+    ranges: Sequence[Cells] = ()
+    """Those of `range_columns`."""
+
+
+def range_columns(chart: Chart, series: Series) -> list[tuple[str, Sequence[float | None]]]:
+    """The headers and numbers from which Excel draws the range around a series, if it has one."""
+    if not series.low:
+        return []
+    if series is _banded(chart):
+        return [("Low end", series.low), ("Range above the low end", _distances(series.low, series.high))]
+    return [
+        (f"{series.name}: range {side}", [length or 0.0 for length in _distances(series.y, ends)])
+        for side, ends in (("below", series.low), ("above", series.high))
+    ]
+
+
+def native_chart(book: Book, chart: Chart, cells: Sequence[SeriesCells], width: int, height: int) -> Any:
+    drawn = lines = book.new_chart(_TYPES[chart.kind])
+    banded, listed = _banded(chart), [series.in_legend for series in chart.series]
+    for index, (series, own) in enumerate(zip(chart.series, cells, strict=True)):
+        colour = chart.colour_of(index)
+        options = _series(chart, series, colour) | _source("categories", own.x) | _source("values", own.y)
+        options |= _source("name", own.name) if own.name else {"name": _literal(series.name)}
+        if series is banded:
+            drawn, listed = _band(book, own, colour), [False, False, *listed]
+            drawn.combine(lines)
+        elif series.low:
+            options |= _whiskers(chart, own, colour)
+        lines.add_series(options)
     x, y = _axis(chart.x, grid=chart.kind == "scatter"), _axis(chart.y, grid=True)
     tops = [top for series in chart.series for top in series.high if top]
     if tops and banded is None and chart.y.maximum is None and not chart.y.log:
@@ -54,44 +77,42 @@ def native_chart(book: Book, chart: Chart, width: int, height: int) -> Any:
     unlisted = [index for index, is_listed in enumerate(listed) if not is_listed]
     legend = {"position": "bottom", "font": _font(9, INK), "delete_series": unlisted}
     drawn.set_legend(legend if chart.has_legend else {"none": True})
-    drawn.show_blanks_as("span")
+    drawn.show_blanks_as("gap")
     drawn.set_chartarea({"border": {"color": RULE}})
     drawn.set_size({"width": width, "height": height})
     return drawn
 
 
-def _banded(chart: Chart) -> int | None:
+def _source(role: str, cells: Cells) -> dict[str, Any]:
+    """Previews draw the points that are saved with a chart. Those that are None are left out."""
+    saved = [legal(value) if isinstance(value, str) else value for value in cells.values]
+    return {role: cells.address, f"{role}_data": saved}
+
+
+def _banded(chart: Chart) -> Series | None:
     """The series whose range is shaded. Excel can shade only one, with no gaps; the rest get whiskers."""
-    ranged = [index for index, series in enumerate(chart.series) if series.low]
+    ranged = [series for series in chart.series if series.low]
     if chart.kind != "line" or len(ranged) != 1:
         return None
-    series = chart.series[ranged[0]]
+    [series] = ranged
     is_whole = None not in (*series.low, *series.high)
-    return ranged[0] if is_whole and not series.is_points else None
+    return series if is_whole and not series.is_points else None
 
 
-def _band(book: Book, chart: Chart, index: int) -> Any:
+def _band(book: Book, cells: SeriesCells, colour: str) -> Any:
     """An area from low to high, stacked on an invisible one."""
-    series, area = chart.series[index], book.new_chart({"type": "area", "subtype": "stacked"})
-    shade = {"color": chart.colour_of(index), "transparency": 78}
-    for name, values, fill in (
-        ("Low end", series.low, {"none": True}),
-        ("Range", _distances(series.low, series.high), shade),
-    ):
-        data = {"categories": book.chart_range(chart.categories), "values": book.chart_range(values)}
+    area = book.new_chart({"type": "area", "subtype": "stacked"})
+    fills = {"Low end": {"none": True}, "Range": {"color": colour, "transparency": 78}}
+    for (name, fill), values in zip(fills.items(), cells.ranges, strict=True):
+        data = _source("categories", cells.x) | _source("values", values)
         area.add_series({**data, "name": name, "fill": fill, "border": {"none": True}})
     return area
 
 
-def _whiskers(book: Book, chart: Chart, index: int) -> dict[str, Any]:
-    series = chart.series[index]
-    bars: dict[str, Any] = {
-        "type": "custom",
-        "line": {"color": INK if chart.has_bars else chart.colour_of(index)},
-    }
-    for side, ends in (("minus", series.low), ("plus", series.high)):
-        lengths = [length or 0.0 for length in _distances(series.y, ends)]
-        bars |= {f"{side}_values": book.chart_range(lengths), f"{side}_data": lengths}
+def _whiskers(chart: Chart, cells: SeriesCells, colour: str) -> dict[str, Any]:
+    bars: dict[str, Any] = {"type": "custom", "line": {"color": INK if chart.has_bars else colour}}
+    for side, lengths in zip(("minus", "plus"), cells.ranges, strict=True):
+        bars |= {f"{side}_values": lengths.address, f"{side}_data": list(lengths.values)}
     return {"x_error_bars" if chart.kind == "bar" else "y_error_bars": bars}
 
 
@@ -135,12 +156,14 @@ def _axis(axis: Axis, grid: bool) -> dict[str, Any]:
     return options
 
 
-def _series(book: Book, chart: Chart, series: Series, colour: str) -> dict[str, Any]:
-    options: dict[str, Any] = {
-        "name": _literal(series.name),
-        "categories": book.chart_range(series.x if chart.kind == "scatter" else chart.categories),
-        "values": book.chart_range(series.y),
-    }
+def _has_lone_point(series: Series) -> bool:
+    """One with a gap on both sides, which a line cannot show."""
+    known = [False, *(value is not None for value in series.y), False]
+    return any(known[at] and not (known[at - 1] or known[at + 1]) for at in range(1, len(known) - 1))
+
+
+def _series(chart: Chart, series: Series, colour: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
     if chart.has_bars:
         options |= {"fill": {"color": colour}, "border": {"none": True}, "gap": 60}
         options["points"] = [{"fill": {"color": own}} if own else None for own in series.colours]
@@ -153,6 +176,13 @@ def _series(book: Book, chart: Chart, series: Series, colour: str) -> dict[str, 
     else:
         dashes = "dash" if series.style == "dashed" else "solid"
         options |= {"line": {"color": colour, "width": 1.75, "dash_type": dashes}, "marker": {"type": "none"}}
+        if _has_lone_point(series):
+            options["marker"] = {
+                "type": "circle",
+                "size": 5,
+                "fill": {"color": colour},
+                "border": {"none": True},
+            }
     if any(series.labels):
         custom = [
             {"value": _label(label, series.label_position)} if label else {"delete": True}

@@ -49,6 +49,7 @@ def _write_header(sheet: Sheet, labels: Sequence[Column], headers: Sequence[str]
         style = _HEADER._replace(align="left", indent=min(index, 1)) if is_text else _HEADER
         sheet.grid.write(sheet.row, index, column.header, style)
         sheet.widen(index, text_pixels(column.header, style) + (20 if is_text else 12))
+    sheet.offer(len(labels), [headers], down=False)
     upright = stand_upright(headers)
     style = _HEADER._replace(align="center", rotation=90) if upright else _HEADER._replace(wrap=True)
     for index, header in enumerate(headers, start=len(labels)):
@@ -87,6 +88,8 @@ def _write_band(sheet: Sheet, heatmap: Heatmap, part: HeatmapPart, band: slice, 
         ]
         for tone in dict.fromkeys(row.get(TONE) for row in part.rows)
     }
+    sheet.offer(0, [[row.get(label.name) for row in part.rows] for label in heatmap.labels])
+    sheet.offer(first, values.T.tolist())
     shades = shades_of(heatmap, part.speeds[:, band]).tolist()
     for row, numbers, row_shades in zip(part.rows, values.tolist(), shades, strict=True):
         sheet.anchor(row.get(ANCHOR))
@@ -96,6 +99,7 @@ def _write_band(sheet: Sheet, heatmap: Heatmap, part: HeatmapPart, band: slice, 
             _write_note(sheet, row, first)
         else:
             formats = [format_of(shade, n >= 1000) for shade, n in zip(row_shades, numbers, strict=True)]
+            sheet.offer(first, [numbers], down=False)
             sheet.grid.write_cells(sheet.row, first, numbers, formats, blanks=False)
         sheet.row += 1
 

@@ -12,6 +12,7 @@ from reportgen.model.summary import Summary
 from reportgen.render.look import look_of
 from reportgen.render.xlsx import theme
 from reportgen.render.xlsx.book import Book, strictly
+from reportgen.render.xlsx.chart_cells import CHART_DATA_ANSWERS, ChartDrawer
 from reportgen.render.xlsx.embedded_summary import Enclosures, cells_of
 from reportgen.render.xlsx.heatmap import write_heatmap
 from reportgen.render.xlsx.listing import write_data_table, write_listing
@@ -27,7 +28,14 @@ def workbook_of(document: Document) -> bytes:
     with strictly():
         book = Book(look_of(document.look))
         sheets = [Sheet(book, "Summary"), *(_sheet_of(book, page) for page in document.pages)]
-        write_summary(sheets[0], document)
+        drawer, contents = ChartDrawer(book), [(page.name, page.answers) for page in document.pages]
+        for sheet in sheets[1:]:
+            drawer.draw(sheet)
+        if document.charts or drawer.has_data_sheet:
+            sheets.append(drawer.data_sheet)
+            contents.append((drawer.data_sheet.grid.name, CHART_DATA_ANSWERS))
+        write_summary(sheets[0], document, contents)
+        drawer.draw(sheets[0])
         for sheet in sheets:
             sheet.finish()
         carrier = book.grid(SUMMARY_SHEET, hidden=True)

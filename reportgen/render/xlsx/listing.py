@@ -10,7 +10,7 @@ from reportgen.model.blocks import ANCHOR, LINK, TONE, DataTable, Listing, Spark
 from reportgen.model.frames import cells_of, rows_of
 from reportgen.model.schema import Column, Row
 from reportgen.model.summary import Tone
-from reportgen.render.look import STATUS_COLUMNS, TONE_INK
+from reportgen.render.look import STATUS_COLUMNS
 from reportgen.render.numbers import fitting_format, formatter, numbers_in
 from reportgen.render.xlsx import theme
 from reportgen.render.xlsx.fitting import PADDING_PIXELS, lines_needed, text_pixels, two_lines
@@ -37,6 +37,7 @@ def write_listing(sheet: Sheet, listing: Listing) -> None:
     base = theme.BODY if listing.filters else theme.CELL
     styles = [_fit(sheet, index, column, cells[index], base) for index, column in enumerate(columns)]
     _write_header(sheet, columns, len(rows), listing.filters)
+    sheet.offer(0, cells)
     formats = {
         tone: [sheet.book.format(_marked(style, tone, c)) for c, style in zip(columns, styles, strict=True)]
         for tone in dict.fromkeys(row.get(TONE) for row in rows)
@@ -58,7 +59,9 @@ def write_listing(sheet: Sheet, listing: Listing) -> None:
             if (lines := lines_needed(str(values[index] or ""), _WIDEST_TEXT_PIXELS)) > 1:
                 sheet.set_height(lines * LINE_PIXELS + 4)
         for index in drawn:
-            _draw(sheet, index, row.get(columns[index].name))
+            if line := row.get(columns[index].name):
+                sheet.sparklines.append((sheet.row, index, str(values[0] or ""), line))
+                sheet.set_height(_SPARKLINE_ROW_PIXELS)
         sheet.row += 1
     if listing.total:
         _write_total(sheet, columns, styles, listing.total)
@@ -142,13 +145,6 @@ def _write_total(sheet: Sheet, columns: Sequence[Column], styles: Sequence[Style
         style = _fit(sheet, index, like_the_rest, [value], Style(bold=True, fill=theme.TINT))
         sheet.grid.write(sheet.row, index, value, style)
     sheet.row += 1
-
-
-def _draw(sheet: Sheet, column: int, line: Sparkline | None) -> None:
-    if line:
-        colour = theme.ACCENT_INK if line.tone == "neutral" else TONE_INK[line.tone]
-        sheet.grid.add_sparkline(sheet.row, column, line.values, colour, line.reach)
-        sheet.set_height(_SPARKLINE_ROW_PIXELS)
 
 
 def _marked(style: Style, tone: Tone | None, column: Column) -> Style:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from math import ceil
+from typing import NamedTuple
 
+from reportgen.model.blocks import Sparkline
 from reportgen.model.charts import Chart
 from reportgen.render.xlsx import theme
-from reportgen.render.xlsx.book import Book, Place
-from reportgen.render.xlsx.charts import native_chart
+from reportgen.render.xlsx.book import Book, Cells, Place
 from reportgen.render.xlsx.fitting import lines_needed, text_pixels
 from reportgen.render.xlsx.printing import PrintPlan
 from reportgen.render.xlsx.quick_worksheet import Value
@@ -14,6 +15,14 @@ from reportgen.render.xlsx.theme import COLUMN_PIXELS, LINE_PIXELS, PAGE_PIXELS,
 
 _MOST_FROZEN_PIXELS = 640
 _ROWS_UNDER_HEADING = 4
+
+
+class ChartSpace(NamedTuple):
+    chart: Chart
+    row: int
+    x: int
+    width: int
+    height: int
 
 
 class Sheet:
@@ -24,6 +33,11 @@ class Sheet:
         self.row = 0
         """The next free row."""
         self.widths: dict[int, int] = {}
+        self.chart_spaces: list[ChartSpace] = []
+        self.sparklines: list[tuple[int, int, str, Sparkline]] = []
+        """Each with its row, its column and the name of its row."""
+        self.table_lines: list[Cells] = []
+        """The rows and columns of its tables, on which its charts may stand."""
         self._heights: dict[int, int] = {}
         self._prose: list[tuple[int, str, Style, str]] = []
         self._links: list[tuple[int, Value, str]] = []
@@ -80,6 +94,7 @@ class Sheet:
         self.printing.kept_together[self._introduced_from()] = self.row + rows
 
     def charts(self, charts: Sequence[Chart], across: int = 2, height: int = 340) -> None:
+        """Leaves room for them. They are drawn once the cells that they stand on are known."""
         rows: list[list[Chart]] = []
         for chart in charts:
             if rows and len(rows[-1]) < across and not (chart.is_labelled or rows[-1][0].is_labelled):
@@ -90,12 +105,16 @@ class Sheet:
             width = PAGE_PIXELS // len(row)
             pixels = max(_chart_pixels(chart, width, height) for chart in row)
             for index, chart in enumerate(row):
-                drawn = native_chart(self.book, chart, width - 8, pixels)
-                self.grid.add_chart(drawn, self.row, index * width, chart.description)
+                self.chart_spaces.append(ChartSpace(chart, self.row, index * width, width - 8, pixels))
             self.printing.has_charts = True
             count = ceil((pixels + 12) / ROW_PIXELS)
             self.keep_together(count)
             self.row += count
+
+    def offer(self, first: int, lines: Sequence[Sequence[Value]], down: bool = True) -> None:
+        """Lets charts stand on these columns, or this row, which begin in the next row."""
+        for column, values in enumerate(lines, start=first):
+            self.table_lines.append(Cells(self.grid.name, self.row, column, values, down))
 
     def finish(self) -> None:
         last, width = 0, self.widths.setdefault(0, COLUMN_PIXELS)

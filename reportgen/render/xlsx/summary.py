@@ -22,7 +22,7 @@ _VERDICT = Style(size=14, bold=True, align="left", indent=1, wrap=True)
 _CARD = Style(fill=theme.TINT, align="left", indent=1, gutter=True, wrap=True)
 
 
-def write_summary(sheet: Sheet, document: Document) -> None:
+def write_summary(sheet: Sheet, document: Document, contents: Sequence[tuple[str, str]]) -> None:
     """Written last, since it links to the others."""
     summary = document.summary
     for column in range(_COLUMNS):
@@ -41,7 +41,7 @@ def write_summary(sheet: Sheet, document: Document) -> None:
     sheet.gap()
     sheet.charts(document.charts)
     _write_pairs(sheet, "Environment", list(summary.environment.items()), linked=False)
-    _write_pairs(sheet, "Contents", [(page.name, page.answers) for page in document.pages], linked=True)
+    _write_pairs(sheet, "Contents", contents, linked=True)
 
 
 def _write_title(sheet: Sheet, summary: Summary) -> None:
