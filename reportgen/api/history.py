@@ -55,7 +55,7 @@ def archive_report(
     store = open_archive(archive, settings)
     stored = find_results(store, run)
     loaded, then = store.load(stored), stored.summary()
-    title = settings.title or (None if then.title.endswith(" benchmarks") else then.title)
+    title = settings.title or (None if then.title.lower().endswith("benchmarks") else then.title)
     settings = replace(
         settings, title=title, note=then.note, organisation=settings.organisation or then.organisation
     )

@@ -228,5 +228,10 @@ class _Nightly:
 
     def _last_title(self) -> str:
         with suppress(ReportgenError, IndexError):
-            return self.archive.runs_so_far()[-1].summary().title.replace("benchmarks", "nightly")
+            return (
+                self.archive.runs_so_far()[-1]
+                .summary()
+                .title.replace("benchmarks", "nightly")
+                .replace("Benchmarks", "Nightly")
+            )
         return "Nightly"

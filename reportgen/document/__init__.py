@@ -74,9 +74,9 @@ def document_of(
         verdict = verdict._replace(
             sentence=f"{verdict.sentence} Only results with {run.filtered} are covered."
         )
-    hardware = "CPU" if any(s.hardware == "CPU" for s in kinds) and run.sweeps.empty else "GPU"
     summary = Summary(
-        title=settings.title or f"{environment.subject or hardware} {occasion}",
+        title=settings.title
+        or (f"{environment.subject} {occasion}" if environment.subject else occasion.capitalize()),
         date=str(run.date or ""),
         headline=verdict.headline,
         verdict=verdict.sentence,

@@ -58,8 +58,6 @@ class Section:
     """What it was made from: '12 GEMMs'."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """For the summary's counts."""
-    hardware: str = "GPU"
-    """For the title of a report whose logs name no device."""
 
 
 @dataclass(frozen=True, eq=False)

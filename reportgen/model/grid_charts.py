@@ -16,6 +16,7 @@ from reportgen.model.units import figure, number_in, percent
 
 _RANGE_FOR_A_LOG_AXIS = 100
 _BAR_PIXELS = 12
+_ROOM_FOR_A_REMARK = 1.35
 
 
 def grid_blocks(grid: Grid) -> list[Block]:
@@ -32,6 +33,7 @@ def chart_blocks(chart: Chart | None) -> list[Charts]:
 
 
 def grid_chart(grid: Grid) -> Chart | None:
+    """One number needs no chart."""
     if grid.chart == "none" or np.isfinite(grid.values).sum() < 2:
         return None
     runs_across, runs_down = _is_axis(grid.columns, grid.column_keys), _is_axis(grid.rows, grid.row_keys)
@@ -83,20 +85,24 @@ def _lines(grid: Grid) -> Chart | None:
 
 def _bars(grid: Grid) -> Chart:
     """A group for each row. Of too many, those at both ends."""
-    measured = [row for row in zip(grid.row_names, grid.values, strict=True) if np.isfinite(row[1]).any()]
-    rows = cut(measured, SCREENFUL, "rows, from both ends", "ends")
+    every = zip(grid.row_names, grid.values, grid.row_keys, strict=True)
+    rows = cut([row for row in every if np.isfinite(row[1]).any()], SCREENFUL, "rows, from both ends", "ends")
     title, axis = rows.titled(grid.title), Axis(grid.metric.header, number_format=_axis_format(grid.metric))
     if len(grid.column_keys) == 1:
-        label = percent if _axis_format(grid.metric) else figure
-        bars = [Bar(name, value, label(value), full_name=name) for name, [value] in rows.shown]
+        in_words, bars = percent if _axis_format(grid.metric) else figure, []
+        for name, [value], key in rows.shown:
+            remark = grid.cells[key, grid.column_keys[0]].remark
+            bars.append(Bar(name, value, f"{in_words(value)} {remark}".strip(), full_name=name))
+        if any(cell.remark for cell in grid.cells.values()):
+            axis = replace(axis, maximum=float(f"{np.nanmax(grid.values) * _ROOM_FOR_A_REMARK:.2g}"))
         return bar_chart(title, _title_of(grid.rows), axis, bars)
     columns = cut(grid.column_names, MAX_SERIES, "columns")
     series = [
-        Series(fitted(name), [float(values[at]) for _, values in rows.shown])
+        Series(fitted(name), [float(values[at]) for _, values, _ in rows.shown])
         for at, name in enumerate(columns.shown)
     ]
     axis = replace(axis, minimum=0 if np.nanmin(grid.values) >= 0 else None)
-    names = [fitted(name, 56) for name, _ in rows.shown]
+    names = [fitted(name, 56) for name, *_ in rows.shown]
     return Chart("bar", columns.titled(title), Axis(_title_of(grid.rows)), axis, series, names)
 
 

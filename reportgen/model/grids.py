@@ -1,7 +1,7 @@
 """A grid is one metric by rows and columns. Views, and the built-in pages like them, are drawn from one."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
@@ -27,6 +27,8 @@ class Cell(NamedTuple):
     """How many it was made from."""
     note: str | None = None
     """Why it has no value."""
+    remark: str = ""
+    """Follows the number at the end of its bar."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,17 @@ class Grid:
         return table
 
 
+def grid_of(
+    title: str, metric: Column, results: Iterable[Row], rows: Sequence[Column], columns: Sequence[Column] = ()
+) -> Grid:
+    """From results that each have a cell of their own. One may have a `remark` for its bar."""
+    cells = {}
+    for result in results:
+        row, column = (tuple(result[key.name] for key in keys) for keys in (rows, columns))
+        cells[row, column] = Cell(result[metric.name], remark=result.get("remark", ""))
+    return Grid(title, metric, rows, columns, cells)
+
+
 class Viewing(Protocol):
     """What a template may ask of a report's results."""
 
@@ -97,7 +110,7 @@ def name_of(columns: Sequence[Column], key: Key) -> str:
     for column, value in zip(columns, key, strict=True):
         if value is not None:
             word = str(_plain(column, value))
-            parts.append(f"{in_lower_case(column.title)} {word}" if word.isdigit() else word)
+            parts.append(f"{in_lower_case(column.title)} {word}".strip() if word.isdigit() else word)
     return ", ".join(parts) or ("Not named" if key else "")
 
 
@@ -128,7 +141,13 @@ def table_blocks(grid: Grid) -> Iterator[Block]:
         yield from _ratios(grid, labels, [{label.name: row[label.name] for label in labels} for row in rows])
 
 
-def ratios_of(grid: Grid) -> np.ndarray:
+def heatmap_part(grid: Grid, speeds: np.ndarray) -> HeatmapPart:
+    """`speeds` colour the cells."""
+    rows = [dict(zip((column.name for column in grid.rows), key, strict=True)) for key in grid.row_keys]
+    return HeatmapPart(grid.title, grid.column_names, rows, grid.values, speeds)
+
+
+def _ratios_of(grid: Grid) -> np.ndarray:
     """Each value over its row's value in the baseline's column."""
     assert grid.baseline is not None
     base = grid.values[:, [grid.column_keys.index(grid.baseline)]]
@@ -136,7 +155,7 @@ def ratios_of(grid: Grid) -> np.ndarray:
 
 
 def _ratios(grid: Grid, labels: Sequence[Column], rows: Sequence[Row]) -> Iterator[Block]:
-    ratios = ratios_of(grid)
+    ratios = _ratios_of(grid)
     speeds = np.maximum(ratios, 1e-9) ** -grid.metric.sign if grid.metric.better else np.ones_like(ratios)
     colours = "; red is worse and blue better" if grid.metric.better else ""
     yield Prose(f"Ratio to {name_of(grid.columns, grid.baseline or ())}{colours}", "caption")

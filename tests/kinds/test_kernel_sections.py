@@ -55,34 +55,17 @@ def test_machines_are_never_merged_but_repeats_are(tmp_path):
     ]
 
 
-def test_a_machines_folder_is_one_row_though_some_models_name_no_device(tmp_path):
-    logs = {
-        "alpha/hip.log": stream(1300),
-        "alpha/omp.log": stream(1100, "OpenMP", None),
-        "beta/hip.log": stream(9),
-    }
-    [by_model] = blocks(sections(tmp_path, logs)["Bandwidth"], Heatmap)[0].parts
-    assert (by_model.rows[0], list(by_model.values[0])) == (
-        {"machine": "alpha (MI210)"},
-        pytest.approx([1300, 1100]),
-    )
-
-
-@pytest.mark.parametrize(
-    ("logs", "rows"),
-    [
-        ({"fury/a.log": (440, "HIP"), "s9300/a.log": (460, "SYCL")}, ["Fiji (s9300)", "Fiji (fury)"]),
-        (
-            {"tx2.log": (190, "SYCL"), "power9.log": (210, "SYCL"), "b.log": (100, "HIP")},
-            ["Fiji, SYCL (power9)", "Fiji, SYCL (tx2)", "Fiji, HIP"],
-        ),
-    ],
-    ids=["two folders", "one folder"],
-)
-def test_machines_that_print_the_same_device_do_not_share_a_row(tmp_path, logs, rows):
-    files = {name: stream(gbs, model, "Fiji") for name, (gbs, model) in logs.items()}
+def test_machines_that_print_the_same_device_do_not_share_a_row(tmp_path):
+    speeds = {"fury/hip.log": 440, "fury/sycl.log": 400, "s9300/sycl.log": 460}
+    files = {name: stream(gbs, name.split("/")[1][:-4].upper(), "Fiji") for name, gbs in speeds.items()}
     [by_model] = blocks(sections(tmp_path, files)["Bandwidth"], Heatmap)[0].parts
-    assert [row["machine"] for row in by_model.rows] == rows
+    assert [row["machine"] for row in by_model.rows] == ["Fiji (s9300)", "Fiji (fury)"]
+
+
+def test_logs_of_one_model_in_one_folder_stand_alone(tmp_path):
+    files = {"tx2.log": stream(190, "SYCL", "Fiji"), "power9.log": stream(210, "SYCL", "Fiji")}
+    [chart] = sections(tmp_path, files)["Bandwidth"].charts
+    assert chart.categories == ["Fiji (power9), SYCL", "Fiji (tx2), SYCL"]
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_views_come_first_with_a_chart_and_ratios_and_sections_keep_their_order(
     [ratios] = blocks[Heatmap].parts
     assert ratios.values[0].tolist() == pytest.approx([2, 1])
     assert ratios.speeds[0].tolist() == pytest.approx([0.5, 1])
-    assert document.summary.views[0].cells[0] == {
+    assert document.summary.views[0].cells[1] == {
         "msg_bytes": 1,
         "op": "get",
         "value": pytest.approx(10),

@@ -85,7 +85,6 @@ def sections(run: Run, settings: Settings) -> Iterator[Section]:
         figures=list(islice(figures, 1)),
         charts=list(islice((chart for kernel in kernels.items() for chart in cpu_charts(*kernel)), 1)),
         holds=count_of(len(run.cpu_models), "CPU model result"),
-        hardware="CPU",
     )
     yield with_disagreement(section, merged, lambda row: f"{row['kernel']} ({row['model']})")
 

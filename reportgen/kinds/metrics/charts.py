@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reportgen.kinds.metrics.benchmarks import Benchmark, is_link
-from reportgen.model.bar_charts import Bar, bar_chart
-from reportgen.model.charts import MAX_SERIES, Axis, Chart, Series, fitted, log_axis
-from reportgen.model.cutting import PAGEFUL, SCREENFUL, cut
+from reportgen.model.charts import MAX_SERIES, Chart, Series, fitted
+from reportgen.model.cutting import SCREENFUL
+from reportgen.model.grid_charts import grid_chart, value_axis
+from reportgen.model.grids import grid_of
 from reportgen.model.names import metric_title
-from reportgen.model.schema import Column, Row
-from reportgen.model.units import figure
+from reportgen.model.schema import Column, Row, text
 from reportgen.model.words import capital
 
 _LOAD = re.compile(r"concurren|rate|qps|batch|user|client|thread|stream|queue|depth|load", re.IGNORECASE)
 """The parameters that raise a load, and so trade latency for throughput."""
-_DECADES_FOR_A_LOG_AXIS = 100
+_NAME = text("name", "")
 
 _Lines = dict[str, dict[str, dict[str, float]]]
 """By series, then by the value of the swept parameter, then by metric."""
@@ -48,42 +49,30 @@ def benchmark_charts(benchmark: Benchmark) -> list[Chart]:
 
 
 def ranked_bars(title: str, metric: Column, named: Sequence[tuple[str, Row]]) -> list[Chart]:
-    """Best first. Of too many, those at both ends."""
-    known = [
-        (name, row["value"])
+    known = (
+        {_NAME.name: name, metric.name: row["value"]}
         for name, row in named
         if row["column"] == metric.name and row["value"] is not None
-    ]
-    if len(known) < 2:
-        return []
-    ends = cut(
-        sorted(known, key=lambda pair: metric.sign * pair[1]), SCREENFUL, "results, from both ends", "ends"
     )
-    bars = [Bar(name, value, figure(value)) for name, value in ends.shown]
-    return [bar_chart(ends.titled(f"{title}: {metric.title}"), "", Axis(capital(metric.header)), bars)]
+    best_first = sorted(known, key=lambda row: metric.sign * row[metric.name])
+    grid = grid_of(f"{title}: {metric.title}", _for_an_axis(metric), best_first, [_NAME])
+    return list(filter(None, [grid_chart(replace(grid, chart="bar"))]))
 
 
-def _axis(metric: Column, values: Sequence[float]) -> Axis:
-    if min(values) > 0 and max(values) > _DECADES_FOR_A_LOG_AXIS * min(values):
-        return log_axis(capital(metric.header), values)
-    return Axis(capital(metric.header), minimum=0 if min(values) >= 0 else None)
+def _for_an_axis(metric: Column) -> Column:
+    return metric._replace(title=capital(metric.title))
 
 
 def _along(title: str, swept: str, lines: _Lines, metric: Column) -> Chart | None:
-    steps = sorted({step for own in lines.values() for step in own}, key=float)
-    steps = cut(steps, PAGEFUL, keep="evenly").shown
-    series = [
-        Series(fitted(name), [own.get(s, {}).get(metric.name) for s in steps]) for name, own in lines.items()
-    ]
-    if not (values := [value for line in series for value in line.y if value is not None]):
-        return None
-    return Chart(
-        "line",
-        f"{title}: {metric.title}",
-        Axis(capital(metric_title(swept))),
-        _axis(metric, values),
-        series,
-        steps,
+    steps = text("step", capital(metric_title(swept)))
+    points = (
+        {_NAME.name: name, steps.name: step, metric.name: values.get(metric.name)}
+        for name, own in lines.items()
+        for step, values in own.items()
+    )
+    grid = grid_of(f"{title}: {metric.title}", _for_an_axis(metric), points, [_NAME], [steps])
+    return grid_chart(
+        replace(grid, order=sorted(grid.column_keys, key=lambda key: float(key[0])), chart="line")
     )
 
 
@@ -101,4 +90,6 @@ def _trade_off(title: str, swept: str, lines: _Lines, rate: Column, time: Column
         return None
     times, rates = [x for s in series for x in s.x], [y for s in series for y in s.y if y is not None]
     title = f"{title}: {rate.title} against {time.title}, as {swept.replace('_', ' ')} rises"
-    return Chart("scatter", title, _axis(time, times), _axis(rate, rates), series)
+    return Chart(
+        "scatter", title, value_axis(_for_an_axis(time), times), value_axis(_for_an_axis(rate), rates), series
+    )

@@ -1,10 +1,9 @@
 """A page for each suite of named numbers, with a table for each benchmark and a matrix for its links."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from statistics import median
-
-import numpy as np
 
 from reportgen.kinds.disagreement import with_disagreement
 from reportgen.kinds.metrics.benchmarks import (
@@ -22,6 +21,7 @@ from reportgen.model.blocks import TONE, Block, Charts, Heading, Heatmap, Heatma
 from reportgen.model.cutting import IN_THE_DATA, MOST_ROWS, TOP, cut
 from reportgen.model.data_pages import data_page
 from reportgen.model.document import Page, Section
+from reportgen.model.grids import grid_of, heatmap_part, in_order
 from reportgen.model.grouping import grouped_by
 from reportgen.model.names import metric_title
 from reportgen.model.repeats import REPEAT_COLUMNS
@@ -32,6 +32,7 @@ from reportgen.model.units import count_of
 from reportgen.model.words import capital, in_natural_order
 
 _DEEPEST = 1.5
+_FROM, _TO = text(SOURCE, "From"), text(DESTINATION, "")
 _ABOUT_A_ROW = (*REPEAT_COLUMNS, text("flag", "Remark"))
 
 
@@ -138,24 +139,21 @@ def _matrices(links: Sequence[Row]) -> Iterator[Block]:
             "From each row to each column. Red is slower than the median of like links, and blue faster.",
             "remark",
         )
-        yield Heatmap([text("from", "From")], list(map(_matrix, matrices.shown)), "change", _DEEPEST)
+        yield Heatmap([_FROM], list(map(_matrix, matrices.shown)), "change", _DEEPEST)
         yield from matrices.remarks(IN_THE_DATA)
 
 
 def _matrix(links: list[Row]) -> HeatmapPart:
-    ends = [
-        sorted({r["parameters"][end] for r in links}, key=in_natural_order) for end in (SOURCE, DESTINATION)
-    ]
-    sources, destinations = ({name: at for at, name in enumerate(names)} for names in ends)
-    values, speeds = np.full((2, len(sources), len(destinations)), np.nan)
-    measured = (link for link in links if link["value"] is not None)
-    for peers, like in grouped_by(measured, itemgetter("peers")).items():
-        typical = median(link["value"] for link in like)
-        for link in like:
-            cell = sources[link["parameters"][SOURCE]], destinations[link["parameters"][DESTINATION]]
-            values[cell] = link["value"]
-            if peers and link["better"] and typical > 0:
-                speeds[cell] = max(link["value"] / typical, 1e-9) ** -metric_of(link).sign
-    first = links[0]
-    title = ", ".join(filter(None, (capital(metric_of(first).header), first["others"], first["where"])))
-    return HeatmapPart(title, list(destinations), [{"from": name} for name in sources], values, speeds)
+    first, metric = links[0], metric_of(links[0])
+    like = grouped_by((link for link in links if link["value"] is not None), itemgetter("peers"))
+    typical = {peers: median(link["value"] for link in own) for peers, own in like.items() if peers}
+    cells = []
+    for link in sorted(links, key=lambda link: in_natural_order(link["parameters"][SOURCE])):
+        speed, usual = None, typical.get(link["peers"], 0)
+        if link["better"] and usual > 0 and link["value"] is not None:
+            speed = max(link["value"] / usual, 1e-9) ** -metric.sign
+        cells.append({**link["parameters"], "value": link["value"], "speed": speed})
+    title = ", ".join(filter(None, (capital(metric.header), first["others"], first["where"])))
+    values, speeds = (grid_of(title, real(name, ""), cells, [_FROM], [_TO]) for name in ("value", "speed"))
+    order = sorted(values.column_keys, key=in_order)
+    return heatmap_part(replace(values, order=order), replace(speeds, order=order).values)

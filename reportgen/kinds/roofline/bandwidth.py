@@ -2,27 +2,33 @@
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from reportgen.kinds.roofline.names import SAYS_NOTHING
-from reportgen.model.bar_charts import Bar, across_the_page, bar_chart
-from reportgen.model.blocks import TONE, Block, Charts, Heading, Heatmap, HeatmapPart, Listing, Prose
-from reportgen.model.charts import MAX_SERIES, Axis, Chart, Series, fitted, log_axis
+from reportgen.kinds.roofline.table import KERNELS
+from reportgen.model.blocks import TONE, Block, Heading, Heatmap, Listing, Prose
+from reportgen.model.charts import Chart
 from reportgen.model.cutting import IN_THE_DATA, MOST_ROWS, SCREENFUL, cut
 from reportgen.model.document import Page, Section
 from reportgen.model.frames import group_by, rows_of
-from reportgen.model.grouping import distinct_names
+from reportgen.model.grid_charts import chart_blocks, grid_chart
+from reportgen.model.grids import grid_of, heatmap_part
 from reportgen.model.repeats import REPEAT_COLUMNS, repeats_disagree
 from reportgen.model.schema import Row, real, share, text, whole
 from reportgen.model.summary import Figure, Item
 from reportgen.model.units import count_of, figure, percent
 
 PAGE = "Bandwidth"
-_SLOWEST_BARS = 8
 _FEWEST_SIZES = 4
-_GBS = "Bandwidth (GB/s)"
+_BANDWIDTH, _OF_PEAK = KERNELS["bandwidth_gbs"], KERNELS["bandwidth_fraction"]
+_MACHINE, _MODEL, _LABEL = (
+    text("machine", "Device"),
+    text("model", "Model"),
+    text("label", "Device and model"),
+)
 
 
 def bandwidth_section(points: pd.DataFrame) -> Section:
@@ -35,10 +41,9 @@ def bandwidth_section(points: pd.DataFrame) -> Section:
     largest = points[sizes == sizes.groupby(points["result"]).transform("max")]
     results = _results(largest, kernel)
     ranked = results[results["bandwidth_gbs"].notna()]
-    best = rows_of(ranked[:1])
-    chart = _ranked_chart(ranked, kernel) if len(ranked) > 1 else _kernels_chart(largest, results)
+    chart = _chart(ranked, largest, kernel)
     blocks: list[Block] = [
-        across_the_page(chart),
+        *chart_blocks(chart),
         *_by_model(ranked, kernel),
         *_listing(results, largest, kernel),
         *_by_size(points[points["kernel"] == kernel], results, kernel),
@@ -48,11 +53,12 @@ def bandwidth_section(points: pd.DataFrame) -> Section:
     return Section(
         "roofline",
         [Page(PAGE, answers, blocks, "Memory bandwidth", remark)],
-        figures=[_figure(row, len(ranked)) for row in best if not repeats_disagree(row["spread"])],
+        figures=[
+            _figure(row, len(ranked)) for row in rows_of(ranked[:1]) if not repeats_disagree(row["spread"])
+        ],
         attention=list(_above_peak(ranked)),
-        charts=[chart],
+        charts=[chart] if chart else [],
         holds=count_of(len(results), "BabelStream result"),
-        hardware="CPU" if (points["device_type"] == "cpu").all() else "GPU",
     )
 
 
@@ -60,49 +66,43 @@ def _results(largest: pd.DataFrame, kernel: str) -> pd.DataFrame:
     """A row for each result, fastest first, with its `machine` and a `label` that no other has."""
     lead_first = largest.sort_values("kernel", key=lambda names: names != kernel, kind="stable")
     results = lead_first.drop_duplicates("result")
+    shared = posixpath.commonpath(results["folder"].unique())
     results = results.assign(
         bandwidth_gbs=results["bandwidth_gbs"].where(results["kernel"] == kernel),
         bandwidth_fraction=results["bandwidth_fraction"].where(results["kernel"] == kernel),
         model=results["programming_model"].fillna("Not named"),
+        file=results["source"]
+        .str.removeprefix(f"{shared}/")
+        .str.replace(r"\.[A-Za-z]{1,4}$", "", regex=True),
     )
-    shared = posixpath.commonpath(results["folder"].unique())
-    file = results["source"].str.removeprefix(f"{shared}/").str.replace(r"\.[A-Za-z]{1,4}$", "", regex=True)
-    machine = _machines(results, file)
-    plain = label = machine + (", " + results["programming_model"]).fillna("")
-    for detail in (results["node"], file, file + ", " + results["logged_settings"]):
-        label = label.mask(label.duplicated(keep=False) & detail.notna(), plain + " (" + detail + ")")
-    label = pd.Series(distinct_names([[text] for text in label]), results.index)
-    results = results.assign(machine=machine, shared_label=plain, label=label, file=file)
-    results = results.assign(row_name=_row_names(results))
+    machine = _machines(results)
+    results = results.assign(
+        machine=machine, label=machine + (", " + results["programming_model"]).fillna("")
+    )
     return results.sort_values("bandwidth_gbs", ascending=False, kind="stable")
 
 
-def _machines(results: pd.DataFrame, file: "pd.Series[str]") -> "pd.Series[str]":
-    """The device or, as some models print none, the node, folder or file. An unusual precision follows it."""
+def _machines(results: pd.DataFrame) -> "pd.Series[str]":
+    """A machine is a device in one node or folder. Where a model ran twice there, each log stands alone."""
     device = results["device"].str.replace(SAYS_NOTHING, "", regex=True)
     is_bare_id = device.str.startswith("Device ", na=False) & results["device_id"].notna()
     device = device.mask(is_bare_id, results["device_id"].str.upper())
-    # A folder stands for one machine only if no model ran twice in it.
-    twice = results.duplicated(["folder", "model", "precision"]).groupby(results["folder"]).transform("any")
-    folder = file.str.rpartition("/")[0].replace("", None).mask(twice)
-    machine = device.fillna(results["node"]).fillna(folder).fillna(file)
-    # Where only some of its logs name the device, the others may have run on its CPU, so the folder leads.
-    by_folder = device.groupby(results["folder"])
-    is_mixed = (by_folder.transform("nunique") == 1) & (
-        by_folder.transform("count") < by_folder.transform("size")
+    home = results["node"].fillna(results["file"].str.rpartition("/")[0].replace("", None))
+    precision = (
+        (", " + results["precision"].str.upper()).fillna("") if results["precision"].nunique() > 1 else ""
     )
-    machine = machine.mask(is_mixed & folder.notna(), folder + " (" + by_folder.transform("first") + ")")
-    unusual = results["precision"].mask(results["precision"].isin(results["precision"].mode()[-1:]))
-    return machine + (", " + unusual.str.upper()).fillna("")
 
+    def with_place(place: "pd.Series[str]") -> "pd.Series[str]":
+        return (device + " (" + place + ")").fillna(place)
 
-def _row_names(results: pd.DataFrame) -> "pd.Series[str]":
-    """Two machines can print one name, so a row is one node's or one folder's, with each model once."""
-    machine = results["machine"]
-    home = results["node"].fillna(results["file"].str.rpartition("/")[0].replace("", "."))
-    name = machine.mask(home.groupby(machine).transform("nunique") > 1, machine + " (" + home + ")")
-    has_a_model_twice = results.assign(name=name).duplicated(["name", "model"]).groupby(name).transform("any")
-    return name.mask(has_a_model_twice, results["label"])
+    is_in_one_home = home.groupby(device).transform("nunique") <= 1
+    name = with_place(home).mask(is_in_one_home, device).fillna(results["file"]) + precision
+    for place in (results["file"], results["file"] + (", " + results["logged_settings"]).fillna("")):
+        has_a_model_twice = (
+            results.assign(name=name).duplicated(["name", "model"]).groupby(name).transform("any")
+        )
+        name = name.mask(has_a_model_twice, with_place(place) + precision)
+    return name
 
 
 def _figure(best: Row, count: int) -> Figure:
@@ -127,64 +127,34 @@ def _above_peak(ranked: pd.DataFrame) -> Iterator[Item]:
         yield Item("warning", "Doubtful", f"{text}; the arrays may fit in a cache", PAGE)
 
 
-def _ranked_chart(ranked: pd.DataFrame, kernel: str) -> Chart:
-    """Of many results, the fastest of each like set. A fleet's chart has room left for its slowest."""
-    title = f"BabelStream {kernel}"
-    if len(ranked) > SCREENFUL:
-        by_model = ranked["shared_label"].nunique() <= SCREENFUL
-        is_shown = ~ranked["shared_label" if by_model else "machine"].duplicated()
-        title += ": the best of each device and model" if by_model else ": the best of each device"
-        if is_shown.sum() <= _SLOWEST_BARS:
-            is_shown |= np.arange(len(ranked))[::-1] < _SLOWEST_BARS
-            title += f", and the slowest {_SLOWEST_BARS} of {len(ranked):,}"
-        ranked = ranked[is_shown]
-    fastest = cut(ranked, SCREENFUL)
-    return _bars(fastest.titled(title), "Device and model", rows_of(fastest.shown))
-
-
-def _kernels_chart(largest: pd.DataFrame, results: pd.DataFrame) -> Chart:
-    own = largest[largest["result"] == results["result"].iloc[0]]
-    rows = rows_of(own.assign(label=own["kernel"]))
-    return _bars(f"BabelStream on {results['label'].iloc[0]}", "Kernel", rows)
-
-
-def _bars(title: str, axis: str, rows: list[Row]) -> Chart:
-    bars = []
-    for row in rows:
-        of_peak = f" ({percent(row['bandwidth_fraction'])} of peak)" if row["bandwidth_fraction"] else ""
-        bars.append(Bar(row["label"], row["bandwidth_gbs"], figure(row["bandwidth_gbs"]) + of_peak))
-    # Room on the right for the longest bar's label.
-    room = float(f"{max(bar.value for bar in bars) * 1.35:.2g}")
-    return bar_chart(title, axis, Axis(_GBS, maximum=room), bars)
+def _chart(ranked: pd.DataFrame, largest: pd.DataFrame, kernel: str) -> Chart | None:
+    """The results, best first; or the kernels of a lone one."""
+    title, names, shown = f"BabelStream {kernel}", _LABEL, ranked
+    if len(ranked) == 1:
+        title, names = f"BabelStream on {ranked['label'].iloc[0]}", KERNELS["kernel"]
+        shown = largest[largest["result"].isin(ranked["result"])]
+    elif len(ranked) > SCREENFUL and ranked["machine"].duplicated().any():
+        title, shown = f"{title}: each device's best model", ranked.drop_duplicates("machine")
+    of_peak = shown["bandwidth_fraction"].map(lambda share: f"({percent(share)} of peak)", "ignore")
+    bars = rows_of(
+        shown.assign(remark=of_peak.astype("str").fillna("")), (names.name, _BANDWIDTH.name, "remark")
+    )
+    return grid_chart(replace(grid_of(title, _BANDWIDTH, bars, [names]), chart="bar"))
 
 
 def _by_model(ranked: pd.DataFrame, kernel: str) -> Iterator[Block]:
-    if ranked["model"].nunique() < 2:
+    models = ranked.groupby("machine", sort=False).size()
+    if not (models > 1).any():
         return
-    # Of too many rows, those with the most models to compare.
-    fullest = ranked.groupby("row_name", sort=False).size().nlargest(MOST_ROWS).index
-    machines = ranked.loc[ranked["row_name"].isin(fullest), "row_name"].unique()
-    models = list(ranked["model"].unique())
+    shown = ranked[ranked["machine"].isin(models.nlargest(MOST_ROWS).index)]
     yield Heading("Device by programming model")
-    yield Prose(
-        "The deeper a cell's colour, the further it is behind its row's best.",
-        "remark",
-    )
-    for column, title, number_format in (
-        ("bandwidth_gbs", f"{kernel} (GB/s)", "#,##0"),
-        ("bandwidth_fraction", f"{kernel}, share of peak", "0%"),
-    ):
-        table = ranked.pivot(index="row_name", columns="model", values=column).reindex(
-            index=machines, columns=models
-        )
-        if len(table := table.dropna(how="all").dropna(how="all", axis=1)):
-            values = table.to_numpy(float)
-            rows = [{"machine": machine} for machine in table.index]
-            part = HeatmapPart(
-                "", list(table.columns), rows, values, values / np.nanmax(values, axis=1, keepdims=True)
-            )
-            yield Prose(title, "caption")
-            yield Heatmap([text("machine", "Device")], [part], deepest=2, number_format=number_format)
+    yield Prose("The deeper a cell's colour, the further it is behind its row's best.", "remark")
+    for metric, number_format in ((_BANDWIDTH, "#,##0"), (_OF_PEAK, "0%")):
+        if known := rows_of(shown.dropna(subset=metric.name)):
+            grid = grid_of("", metric, known, [_MACHINE], [_MODEL])
+            part = heatmap_part(grid, grid.values / np.nanmax(grid.values, axis=1, keepdims=True))
+            yield Prose(f"{kernel}: {metric.header}", "caption")
+            yield Heatmap([_MACHINE], [part], deepest=2, number_format=number_format)
 
 
 def _listing(results: pd.DataFrame, largest: pd.DataFrame, kernel: str) -> Iterator[Block]:
@@ -198,7 +168,7 @@ def _listing(results: pd.DataFrame, largest: pd.DataFrame, kernel: str) -> Itera
     for rate in rows_of(rates, ("result", "kernel", "bandwidth_gbs")):
         rows[rate["result"]][rate["kernel"]] = rate["bandwidth_gbs"]
     columns = [
-        text("label", "Device and model"),
+        _LABEL,
         share("bandwidth_fraction", f"{kernel}'s share of peak"),
         *(real(name, name, "GB/s", "#,##0.0") for name in rates["kernel"].unique()),
         whole("problem_size", "Elements"),
@@ -218,17 +188,10 @@ def _listing(results: pd.DataFrame, largest: pd.DataFrame, kernel: str) -> Itera
 
 def _by_size(points: pd.DataFrame, results: pd.DataFrame, kernel: str) -> Iterator[Block]:
     points = points[points["problem_size"].notna()].sort_values("problem_size")
-    counts = points["result"].value_counts()
-    swept = results[results["result"].map(counts) >= _FEWEST_SIZES][:MAX_SERIES]
-    series = []
-    for result in rows_of(swept, ("result", "label")):
-        own = points[points["result"] == result["result"]]
-        millions = (own["problem_size"] / 1e6).tolist()
-        series.append(Series(fitted(result["label"]), own["bandwidth_gbs"].tolist(), millions))
-    if series:
-        x = log_axis("Array size (millions of elements)", [size for one in series for size in one.x])
-        yield Heading("By array size")
-        yield Charts(
-            [Chart("scatter", f"BabelStream {kernel} by array size", x, Axis(_GBS, minimum=0), series)],
-            across=1,
+    swept = results[results["result"].map(points["result"].value_counts()) >= _FEWEST_SIZES]
+    if lines := rows_of(points.merge(swept[["result", "label"]])):
+        grid = grid_of(
+            f"BabelStream {kernel} by array size", _BANDWIDTH, lines, [_LABEL], [KERNELS["problem_size"]]
         )
+        yield Heading("By array size")
+        yield from chart_blocks(grid_chart(grid))

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from reportgen.kinds.roofline.names import distinct_kernels, short_device
 from reportgen.kinds.roofline.points import standing_for, typical_of_like
 from reportgen.kinds.roofline.table import KERNELS
-from reportgen.model.bar_charts import Bar, across_the_page, bar_chart
 from reportgen.model.blocks import LINK, Block, Heading, Listing, Prose, index_of
-from reportgen.model.charts import Axis, Chart, fitted
+from reportgen.model.charts import Chart, fitted
 from reportgen.model.cutting import FEW, IN_THE_DATA, SCREENFUL, TOP, Cut, cut
 from reportgen.model.document import Page, Section
 from reportgen.model.frames import group_by, rows_of
+from reportgen.model.grid_charts import chart_blocks, grid_chart
+from reportgen.model.grids import grid_of
 from reportgen.model.grouping import distinct_names
 from reportgen.model.repeats import REPEAT_COLUMNS, repeats_disagree
 from reportgen.model.schema import Row, cost, share, text, whole
@@ -59,7 +61,7 @@ def kernel_time_section(points: pd.DataFrame) -> Section:
         "roofline",
         [Page(PAGE, "Which kernels take the GPU's time", blocks, "Where the time goes")],
         figures=[] if repeats_disagree(rows[0]["spread"]) else [_figure(first, rows)],
-        charts=[_chart(first["title"], rows)] if len(rows) > 1 else [],
+        charts=list(filter(None, [_chart(first["title"], rows)])),
         holds=count_of(count, "kernel profile"),
     )
 
@@ -96,7 +98,7 @@ def _blocks(about: Row, rows: list[Row]) -> Iterator[Block]:
     if rows[0]["alike"] > 1:
         yield Prose(standing_for(rows[0]["alike"]), "remark")
     if len(rows) > 3:
-        yield across_the_page(_chart(about["title"], rows))
+        yield from chart_blocks(_chart(about["title"], rows))
     names = distinct_kernels((row["kernel"] for row in rows), 90)
     yield Listing(
         _COLUMNS, [row | {"name": names[row["kernel"]]} for row in rows], kept=[c.name for c in _COLUMNS[:5]]
@@ -112,13 +114,8 @@ def _blocks(about: Row, rows: list[Row]) -> Iterator[Block]:
         yield Prose(f"{fitted(which[0])}{more}: {note}.", "remark")
 
 
-def _chart(title: str, rows: list[Row]) -> Chart:
+def _chart(title: str, rows: list[Row]) -> Chart | None:
     names = distinct_kernels((row["kernel"] for row in rows[:TOP]), 44)
-    bars = [
-        Bar(
-            names[row["kernel"]], row["time_fraction"], percent(row["time_fraction"]), full_name=row["kernel"]
-        )
-        for row in rows[:TOP]
-    ]
-    axis = Axis("Share of kernel time", number_format="0%")
-    return bar_chart(f"Kernel time: {fitted(title, 60)}", "Kernel", axis, bars)
+    bars = (row | {"name": names[row["kernel"]]} for row in rows[:TOP])
+    grid = grid_of(f"Kernel time: {fitted(title, 60)}", KERNELS["time_fraction"], bars, _COLUMNS[:1])
+    return grid_chart(replace(grid, chart="bar"))
