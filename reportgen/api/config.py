@@ -70,11 +70,19 @@ def devices(settings: Settings | None = None) -> list[Device]:
     return list(load_catalogue(settings or load_settings()).devices.values())
 
 
-def init(path: str | Path = CONFIG_NAME) -> Path:
-    """Writes a config in which every setting is explained and none is changed."""
+def init(path: str | Path = CONFIG_NAME, logs: Sequence[str | Path] | str | Path = ()) -> Path:
+    """Writes a config in which every setting is explained and none is changed.
+
+    It ends with a commented draft of a mapping for each family of tables in `logs` that no format knows.
+    """
     if os.path.lexists(path):
         raise ReportgenError(f"{path} exists already; edit it, or name another file")
-    write_file(Path(path), (bundled("configs") / CONFIG_NAME).read_bytes())
+    text = (bundled("configs") / CONFIG_NAME).read_text(encoding="utf-8")
+    if paths := [Path(logs)] if isinstance(logs, str | Path) else list(map(Path, logs)):
+        from reportgen.ingest.drafts import drafts_for
+
+        text += drafts_for(paths, load_settings(inputs=paths))
+    write_file(Path(path), text.encode())
     return Path(path)
 
 

@@ -49,6 +49,17 @@ def devices(options: Basics) -> None:
 
 
 @command(app)
-def init(path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("reportgen.toml")) -> None:
-    """Write a commented reportgen.toml."""
-    say(f"Wrote {reportgen.init(path)}")
+def init(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[LOGS]... [FILE.toml]", help="Logs to look at, and the config to write."),
+    ] = None,
+) -> None:
+    """Write a commented reportgen.toml, with drafts for the tables in LOGS that no format knows."""
+    logs = list(paths or ())
+    config = logs.pop() if logs and logs[-1].suffix == ".toml" else Path("reportgen.toml")
+    with progress():
+        written = reportgen.init(config, logs)
+    say(f"Wrote {written}")
+    if logs:
+        say("At its end are drafts for any tables that no format knows. Check each, and uncomment it.")

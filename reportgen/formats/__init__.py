@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from traceback import format_exc
 
-from reportgen.formats import lab_csv, patterns
+from reportgen.formats import lab_tables, patterns
 from reportgen.model.settings import Settings
 from reportgen.parsing.contract import Format
 
@@ -29,7 +29,8 @@ def formats_for(settings: Settings) -> tuple[list[Format], dict[str, str]]:
         except (Exception, SystemExit) as error:
             reason = format_exc().rstrip() if settings.traceback else f"{type(error).__name__}: {error}"
             broken[point.name] = f"the plug-in {point.name} did not load: {reason}"
-    formats += [format for mapping in settings.csv for format in lab_csv.formats_of(mapping)]
+    formats += [format for mapping in settings.csv for format in lab_tables.formats_of(mapping, "csv")]
+    formats += [format for mapping in settings.json for format in lab_tables.formats_of(mapping, "json")]
     return [*formats, *map(patterns.format_of, settings.patterns)], broken
 
 

@@ -1,10 +1,11 @@
 """A lab's own text log, read into `metrics` by a `[[patterns]]` section of the config."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from io import StringIO
-from itertools import islice, zip_longest
+from itertools import starmap, takewhile, zip_longest
 from typing import NamedTuple
 
 import regex  # Unlike `re`, it can stop a search that takes too long.
@@ -14,7 +15,7 @@ from reportgen.model.errors import LimitError, ReportgenError, nearest
 from reportgen.model.parameters import joined
 from reportgen.model.settings import Pattern
 from reportgen.parsing.contract import Damage, Format, Head, InputFile
-from reportgen.parsing.failures import error_in
+from reportgen.parsing.failures import RunError, error_in
 from reportgen.parsing.numbers import lost_decimals, step_of
 from reportgen.parsing.results import Results
 
@@ -26,8 +27,15 @@ _NUMBER = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)(?:[eE][-+]?\d+)
 
 
 def format_of(pattern: Pattern) -> Format:
-    reader = _Reader(pattern)
-    return Format(pattern.name, reader.recognises, reader.read)
+    line = _Expression(pattern, "line", pattern.line)
+    heading = _Expression(pattern, "heading", pattern.heading) if pattern.heading else None
+    if not pattern.metrics:
+        raise ReportgenError(f"{line.name}: `metrics` must name at least one group of `line`")
+    for metric in pattern.metrics:
+        if metric not in line.groups:
+            hint = nearest(metric, line.groups) if line.groups else f"write it as (?P<{metric}>...)"
+            raise ReportgenError(f"{line.name}: `line` has no group '{metric}'; {hint}")
+    return Format(pattern.name, partial(_recognises, line), partial(_read, pattern, line, heading))
 
 
 class _Series(NamedTuple):
@@ -48,80 +56,132 @@ def _number(metric: str, text: str, earlier: dict[int, str], may_be_cut: bool) -
     return number.replace(",", "")
 
 
-class _Reader:
-    def __init__(self, pattern: Pattern) -> None:
-        self._pattern, self._timeouts = pattern, 0
-        self._name = f"[[patterns]] '{pattern.name}'"
+class _Expression:
+    """One of a pattern's regular expressions."""
+
+    def __init__(self, pattern: Pattern, key: str, text: str) -> None:
+        self.name, self._timeouts = f"[[patterns]] '{pattern.name}'", 0
         try:
-            self._line = regex.compile(pattern.line)
+            self._compiled = regex.compile(text)
         except (regex.error, RecursionError, OverflowError) as error:
-            raise ReportgenError(f"{self._name}: `line` is not a regular expression: {error}") from error
-        groups = sorted(self._line.groupindex, key=self._line.groupindex.__getitem__)
-        if not pattern.metrics:
-            raise ReportgenError(f"{self._name}: `metrics` must name at least one group of `line`")
-        for metric in pattern.metrics:
-            if metric not in groups:
-                hint = nearest(metric, groups) if groups else f"write it as (?P<{metric}>...)"
-                raise ReportgenError(f"{self._name}: `line` has no group '{metric}'; {hint}")
-        self._parameters = [name for name in groups if name not in (*pattern.metrics, "benchmark", "node")]
+            raise ReportgenError(f"{self.name}: `{key}` is not a regular expression: {error}") from error
+        self.groups = list(self._compiled.groupindex)
 
-    def recognises(self, head: Head) -> bool:
-        try:
-            return any(self._matches(head.text, head.raw))
-        except Damage:
-            return True  # So that reading it says what went wrong.
-
-    def read(self, file: InputFile, results: Results) -> None:
-        numbers: dict[_Series, dict[int, str]] = defaultdict(dict)
-        first_line, series, error = 1, None, None
-        for text, raw in zip(file.blocks(), file.raw_blocks(), strict=True):
-            after = 0
-            for offset, match, lacks_ending in self._matches(text, raw):
-                line, groups, after = first_line + offset, match.groupdict(), offset + 1
-                benchmark = groups.get("benchmark") or self._pattern.name
-                parameters = joined({name: groups[name] for name in self._parameters})
-                for metric in filter(groups.get, self._pattern.metrics):
-                    series = _Series(benchmark, parameters, metric, groups.get("node"))
-                    may_be_cut = lacks_ending and match.end(metric) == match.endpos
-                    with results.guard(file, line):
-                        numbers[series][line] = _number(metric, groups[metric], numbers[series], may_be_cut)
-            # An error that is followed by more results did not end the run.
-            if after or not error:
-                error = error_in("".join(islice(StringIO(text), after, None)), first_line + after)
-            first_line += text.count("\n")
-            results.check_room(file, sum(map(len, numbers.values())))
-        for one, printed in numbers.items():
-            with results.guard(file):
-                self._add(one, printed, file, results)
-        if series and error:
-            key = {"suite": self._pattern.name, "op": series.benchmark, "node": series.node}
-            results.ended(file, None, key, error)
-
-    def _add(self, series: _Series, printed: dict[int, str], file: InputFile, results: Results) -> None:
-        metric = self._pattern.metrics[series.metric]
-        shared = {
-            "suite": self._pattern.name,
-            "unit": metric.unit,
-            "better": metric.better,
-            **series._asdict(),
-        }
-        values, steps = list(map(float, printed.values())), list(map(step_of, printed.values()))
-        results.add_rows(METRICS, file, list(printed), shared, {"value": values, "step": steps})
-
-    def _matches(self, text: str, raw: str) -> Iterator[tuple[int, regex.Match[str], bool]]:
-        """Each line's offset, its match, and whether it lacks its ending. A pattern may include a prefix."""
-        lines = zip_longest(StringIO(text), StringIO(raw), fillvalue="")
-        for offset, (line, prefixed) in enumerate(lines):
-            if match := self._search(line) or (prefixed not in ("", line) and self._search(prefixed)):
-                yield offset, match, not line.endswith("\n")
+    def match_in(self, line: str, prefixed: str) -> regex.Match[str] | None:
+        """An expression may include the line's prefix."""
+        return self._search(line) or (self._search(prefixed) if prefixed not in ("", line) else None)
 
     def _search(self, line: str) -> regex.Match[str] | None:
         if len(line) > _LONGEST_LINE:
             return None
         try:
-            return self._line.search(line.rstrip("\n"), timeout=_SECONDS_PER_LINE)
+            return self._compiled.search(line.rstrip("\n"), timeout=_SECONDS_PER_LINE)
         except TimeoutError:
             self._timeouts += 1
             if self._timeouts > _MOST_TIMEOUTS:
-                raise LimitError(f"{self._name} {_BACKTRACKS}") from None
-            raise Damage(f"on one of its lines, {self._name} {_BACKTRACKS}") from None
+                raise LimitError(f"{self.name} {_BACKTRACKS}") from None
+            raise Damage(f"on one of its lines, {self.name} {_BACKTRACKS}") from None
+
+
+def _lines(text: str, raw: str) -> Iterator[tuple[str, str]]:
+    """Each line without its prefix, and with it."""
+    return zip_longest(StringIO(text), StringIO(raw), fillvalue="")
+
+
+def _recognises(line: _Expression, head: Head) -> bool:
+    try:
+        return any(starmap(line.match_in, _lines(head.text, head.raw)))
+    except Damage:
+        return True  # So that reading it says what went wrong.
+
+
+def _read(
+    pattern: Pattern, line: _Expression, heading: _Expression | None, file: InputFile, results: Results
+) -> None:
+    log, first = _Log(pattern, file, results), 1
+    for text, raw in zip(file.blocks(), file.raw_blocks(), strict=True):
+        others: list[str] = []  # The lines since the last match.
+        for number, (bare, prefixed) in enumerate(_lines(text, raw), start=first):
+            if heading and (match := heading.match_in(bare, prefixed)):
+                log.see_others(others, number - len(others))
+                log.see_heading(match.groupdict())
+                others = []
+            if match := line.match_in(bare, prefixed):
+                log.see_result(number, match, lacks_ending=not bare.endswith("\n"))
+                others = []
+            else:
+                others.append(bare)
+        first += text.count("\n")
+        log.see_others(others, first + (not text.endswith("\n")) - len(others))
+        results.check_room(file, sum(map(len, log.numbers.values())))
+    log.finish()
+
+
+class _Log:
+    """One file, as far as it has been read."""
+
+    def __init__(self, pattern: Pattern, file: InputFile, results: Results) -> None:
+        self._pattern, self._file, self._results = pattern, file, results
+        self.numbers: dict[_Series, dict[int, str]] = defaultdict(dict)
+        self._heading: dict[str, str | None] = {}
+        self._counts: Counter[_Series] = Counter()
+        """Of the results under this heading, warm-ups included."""
+        self._latest: dict[str, str | None] | None = None
+        """The groups of the last result or heading."""
+        self._error: RunError | None = None
+
+    def see_others(self, lines: list[str], first: int) -> None:
+        self._error = self._error or error_in("".join(lines), first)
+
+    def see_heading(self, groups: dict[str, str | None]) -> None:
+        """In 'model (...)|batch (...)', a batch's heading stays under its model's."""
+        self._end_section()
+        outer = takewhile(lambda name: groups[name] is None, groups)
+        self._latest = self._heading = groups | {name: self._heading.get(name) for name in outer}
+
+    def see_result(self, line: int, match: regex.Match[str], lacks_ending: bool) -> None:
+        pattern = self._pattern
+        own = {name: value or self._heading.get(name) for name, value in match.groupdict().items()}
+        # An error that is followed by more results did not end the run.
+        self._latest, self._error = (groups := self._heading | own), None
+        benchmark, parameters = groups.get("benchmark") or pattern.name, self._parameters(groups)
+        for metric in filter(own.get, pattern.metrics):
+            series = _Series(benchmark, parameters, metric, groups.get("node"))
+            self._counts[series] += 1
+            if self._counts[series] > pattern.warmup:
+                may_be_cut = lacks_ending and match.end(metric) == match.endpos
+                with self._results.guard(self._file, line):
+                    self.numbers[series][line] = _number(
+                        metric, match[metric], self.numbers[series], may_be_cut
+                    )
+
+    def finish(self) -> None:
+        self._end_section()
+        for series, printed in self.numbers.items():
+            metric = self._pattern.metrics[series.metric]
+            shared = {"suite": self._pattern.name, "unit": metric.unit, "better": metric.better}
+            columns = {
+                "value": list(map(float, printed.values())),
+                "step": list(map(step_of, printed.values())),
+            }
+            with self._results.guard(self._file):
+                self._results.add_rows(METRICS, self._file, list(printed), shared | series._asdict(), columns)
+
+    def _parameters(self, groups: dict[str, str | None]) -> str | None:
+        others = (*self._pattern.metrics, "benchmark", "node")
+        return joined({name: value for name, value in groups.items() if name not in others})
+
+    def _end_section(self) -> None:
+        if self._error and self._latest is not None:
+            op, node = self._latest.get("benchmark") or self._pattern.name, self._latest.get("node")
+            key = {
+                "suite": self._pattern.name,
+                "op": op,
+                "node": node,
+                "label": self._parameters(self._heading),
+            }
+            self._results.ended(self._file, None, key, self._error)
+        for series, count in self._counts.items():
+            if count <= self._pattern.warmup:
+                self._results.damage(self._file, None, f"{series.benchmark} ends within its warm-up")
+        self._counts, self._error = Counter(), None

@@ -47,9 +47,12 @@ class Gathered(NamedTuple):
     """For each path on disk, why the archive is to keep no copy of it."""
 
 
-def gather(entries: list[Entry], settings: Settings, digests: bool, alone: bool) -> Gathered:
+def gather(
+    entries: list[Entry], settings: Settings, digests: bool, alone: bool, extra: Sequence[Format] = ()
+) -> Gathered:
     """`alone` says that the one entry is the whole input, so a pack is its top folder."""
     formats, broken_plug_ins = formats_for(settings)
+    formats += extra
     results = Results(settings, formats)
     with TemporaryFile() as scratch:
         parser, workers = FileParser(formats, settings, digests), allowed_cores(settings.workers)

@@ -84,12 +84,12 @@ class PatternMetric(SettingsGroup, frozen=True):
 
 
 class CsvMapping(SettingsGroup, frozen=True):
-    """Maps a lab's own CSV onto a table."""
+    """Maps a lab's own CSV or JSON onto a table."""
 
     name: str
     table: str = "metrics"
     columns: dict[str, str] = {}
-    """The table's column, and the CSV header that fills it."""
+    """The table's column, and the header or field that fills it."""
     constants: dict[str, str | int | float] = {}
     scale: dict[str, Positive] = {}
     metrics: dict[str, PatternMetric] = {}
@@ -105,6 +105,10 @@ class Pattern(SettingsGroup, frozen=True):
     line: str
     """A regular expression. Its named groups are `benchmark`, the metrics, and otherwise parameters."""
     metrics: dict[str, PatternMetric]
+    heading: str | None = None
+    """A second expression, whose groups apply to the lines below it."""
+    warmup: Annotated[int, Meta(ge=0)] = 0
+    """How many of each test's first results to leave out, in each file and under each heading."""
 
 
 class Target(SettingsGroup, frozen=True):
@@ -171,6 +175,7 @@ class Settings(SettingsGroup, frozen=True):
     influx: InfluxSettings = InfluxSettings()
     devices: dict[str, DeviceSettings] = {}
     csv: tuple[CsvMapping, ...] = ()
+    json: tuple[CsvMapping, ...] = ()
     patterns: tuple[Pattern, ...] = ()
     targets: tuple[Target, ...] = ()
     where: dict[str, Wanted] = {}

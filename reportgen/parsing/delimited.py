@@ -14,7 +14,7 @@ from reportgen.parsing.results import Results
 
 _Parsed = TypeVar("_Parsed")
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _COMMENT = re.compile(r"#(?!\d)|```")
 _ROWS_SAMPLED = 2_000
 _CLEAR_MAJORITY = 20
@@ -52,7 +52,7 @@ def _clue(required: Collection[str]) -> str:
 
 def _delimiter_of(line: str, required: Collection[str]) -> str | None:
     wanted = set(map(column_key, required))
-    for delimiter in _DELIMITERS:
+    for delimiter in DELIMITERS:
         has_enough_cells = line.count(delimiter) >= len(wanted) - 1
         if has_enough_cells and wanted.issubset(map(column_key, split_cells(line, delimiter))):
             return delimiter

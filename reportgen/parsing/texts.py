@@ -38,13 +38,15 @@ def json_document(file: InputFile, **options: Any) -> Any:
         raise Damage(f"is not valid JSON: {error}") from error
 
 
-def json_values(text: str, lead: str, file: InputFile, results: Results) -> Iterator[tuple[int, Any]]:
+def json_values(
+    text: str, lead: str, file: InputFile, results: Results, **options: Any
+) -> Iterator[tuple[int, Any]]:
     """The value that begins after each match of `lead`, with its line. A broken one costs only itself."""
-    lines, position = LineNumbers(text), 0
+    lines, position, decoder = LineNumbers(text), 0, json.JSONDecoder(**options)
     while found := re.compile(lead).search(text, position):
         line = lines.at(found.end())
         try:
-            value, position = json.JSONDecoder().raw_decode(text, found.end())
+            value, position = decoder.raw_decode(text, found.end())
         except json.JSONDecodeError as error:
             results.damage(file, line, f"is cut off, or is not valid JSON: {error.msg}")
             position = max(error.pos, found.end() + 1)

@@ -1,5 +1,7 @@
 """A lab's own CSV files and text logs, read by config alone."""
 
+import json
+
 import pytest
 
 import reportgen
@@ -133,3 +135,99 @@ def test_a_pattern_that_backtracks_costs_one_file_and_is_refused_if_it_goes_on(t
     assert len(run.sweeps) == 1 and "'trainer' backtracks" in file_rows(run)["b.log"]["message"]
     with pytest.raises(reportgen.ReportgenError, match="'trainer' backtracks"):
         load(tmp_path, {f"{at}.log": trap for at in range(9)}, patterns=slow)
+
+
+LOADER = {
+    "name": "loader",
+    "columns": {"benchmark": "model"},
+    "parameters": ["config.workers"],
+    "metrics": {"stats.µs": {"unit": "µs", "better": "lower"}},
+}
+RECORDS = [
+    {"model": "small", "config": {"workers": 2}, "stats": {"µs": 1.25}},
+    {"model": "big", "config": {"workers": 8}, "stats": {"µs": 1.234}},
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (json.dumps(RECORDS), [1, 1]),
+        (json.dumps(RECORDS, indent=1, ensure_ascii=False), [2, 11]),
+        ('{"event": "start"}\n' + "".join(json.dumps(record) + "\n" for record in RECORDS), [2, 3]),
+        ("".join(f"loading\nresult: {json.dumps(record)}\n" for record in RECORDS), [2, 4]),
+    ],
+    ids=["array", "indented", "lines", "in a log"],
+)
+def test_json_gives_a_row_for_each_object(tmp_path, text, lines):
+    run = load(tmp_path, {"a.json": text}, json=[LOADER])
+    assert metrics(run) == [
+        ("loader", "small", "config.workers=2", "stats.µs", 1.25, "µs", "lower", 0.01, lines[0]),
+        ("loader", "big", "config.workers=8", "stats.µs", 1.234, "µs", "lower", 0.001, lines[1]),
+    ]
+    assert list(run.files["status"]) == ["ok"]
+
+
+def test_a_dotted_name_passes_through_a_list(tmp_path):
+    text = '{"host": "a{", "runs": [\n{"n": 1, "N": 5, "us": 2.5},\n{"n": 2, "N": 6, "us": 3.5}]}'
+    columns = {"node": "host", "msg_bytes": "runs.N", "ranks": "runs.n", "latency_us": "runs.us"}
+    run = load(tmp_path, {"a.json": text}, json=[{"name": "ours", "table": "sweeps", "columns": columns}])
+    rows = rows_of(run.sweeps, (*columns, "line"))
+    assert [tuple(row.values()) for row in rows] == [("a{", 5, 1, 2.5, 2), ("a{", 6, 2, 3.5, 3)]
+
+
+@pytest.mark.parametrize(
+    ("second", "saying"),
+    [
+        (json.dumps(RECORDS[1])[:-3], "is cut off"),
+        ("", "before the end of its array"),
+        ('{"model": "big", "error": "out of memory"}]', "stats.µs is empty"),
+        ('{"model": "big", "stats": {"µs": NaN}}]', "no measurement"),
+        ('{"model": "big", "stats": {"µs": [1, 2]}}]', "not a number"),
+    ],
+)
+def test_a_bad_json_record_costs_only_itself(tmp_path, second, saying):
+    run = load(tmp_path, {"a.json": f"[{json.dumps(RECORDS[0])},\n{second}"}, json=[LOADER])
+    file = file_rows(run)["a.json"]
+    assert (list(run.metrics["value"]), file["status"]) == ([1.25], "partial")
+    assert saying in file["message"]
+
+
+def test_json_with_the_names_elsewhere_is_not_a_failure(tmp_path):
+    file = file_rows(load(tmp_path, {"a.json": json.dumps({"best": RECORDS[0]})}, json=[LOADER]))["a.json"]
+    assert file["status"] == "skipped" and "column model" in file["message"]
+
+
+STEPS = {
+    "name": "steps",
+    "line": r"rate: (?P<rate>\S+)",
+    "heading": r"^Model (?P<benchmark>\S+)|^Batch (?P<batch>\d+)",
+    "metrics": {"rate": {}},
+}
+
+
+def test_a_heading_names_the_lines_below_it(tmp_path):
+    log = "rate: 1\nModel a\nBatch 8\nrate: 2\nBatch 16\nrate: 3\nModel b\nrate: 4\n"
+    assert metrics(
+        load(tmp_path, {"a.log": log}, patterns=[STEPS]), ("benchmark", "parameters", "value")
+    ) == [
+        ("steps", None, 1),
+        ("a", "batch=8", 2),
+        ("a", "batch=16", 3),
+        ("b", None, 4),
+    ]
+
+
+def test_a_crash_under_a_heading_is_not_cleared_by_the_next_ones_results(tmp_path):
+    log = "Model a\nBatch 8\nSegmentation fault (core dumped)\nModel b\nrate: 4\n"
+    tests = load(tmp_path, {"a.log": log}, patterns=[STEPS]).tests
+    assert rows_of(tests, ("op", "label", "failure", "line")) == [
+        {"op": "a", "label": "batch=8", "failure": "crashed", "line": 3}
+    ]
+
+
+def test_warm_ups_are_left_out_under_each_heading(tmp_path):
+    log = "Model a\nrate: nan\nrate: 2\nrate: 3\nModel a\nrate: 1\nrate: 4\nModel b\nrate: 1\n"
+    run = load(tmp_path, {"a.log": log}, patterns=[STEPS | {"warmup": 1}])
+    assert list(run.metrics["value"]) == [2, 3, 4]
+    assert file_rows(run)["a.log"]["message"] == "b ends within its warm-up"

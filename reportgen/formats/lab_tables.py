@@ -1,8 +1,10 @@
-"""A lab's own CSV, mapped onto a table by a `[[csv]]` section of the config."""
+"""A lab's own CSV or JSON, mapped onto a table by a `[[csv]]` or `[[json]]` section of the config."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from typing import Literal
 
 from reportgen.kinds import RESULT_TABLES
 from reportgen.kinds.metrics.table import METRICS
@@ -14,6 +16,7 @@ from reportgen.model.tables import TESTS
 from reportgen.model.units import precision_name
 from reportgen.parsing.contract import Damage, Format, Head, InputFile
 from reportgen.parsing.delimited import CsvTable, has_columns
+from reportgen.parsing.json_rows import has_fields, json_records
 from reportgen.parsing.numbers import step_of
 from reportgen.parsing.records import Record
 from reportgen.parsing.results import Results, TestStatus
@@ -36,22 +39,23 @@ _STATUSES: dict[str, TestStatus] = {
 }
 
 
-def formats_of(mapping: CsvMapping) -> list[Format]:
+def formats_of(mapping: CsvMapping, section: Literal["csv", "json"]) -> list[Format]:
     """The mapping's format, and one that says why a file with all but one of its headers is not read."""
     if fault := _fault_in(mapping):
-        raise ReportgenError(f"[[csv]] '{mapping.name}': {fault}")
+        raise ReportgenError(f"[[{section}]] '{mapping.name}': {fault}")
     headers = _headers(mapping)
+    has, read = (has_columns, _read_csv) if section == "csv" else (has_fields, _read_json)
 
     def lacking(head: Head) -> str | None:
         if len(headers) <= 2:
             return None
-        return next((h for h in headers if has_columns(head, [o for o in headers if o != h])), None)
+        return next((h for h in headers if has(head, [o for o in headers if o != h])), None)
 
     def explain(file: InputFile, results: Results) -> None:
         results.remark(file, f"would be read as '{mapping.name}' if it had the column {lacking(file.head())}")
 
     return [
-        Format(mapping.name, partial(has_columns, required=headers), partial(_read, mapping)),
+        Format(mapping.name, lambda head: has(head, headers), partial(read, mapping)),
         Format(mapping.name, lambda head: bool(lacking(head)), explain, is_fallback=True),
     ]
 
@@ -91,7 +95,21 @@ def _fault_in_constants(mapping: CsvMapping, table: Table) -> str | None:
     return None
 
 
-def _read(mapping: CsvMapping, file: InputFile, results: Results) -> None:
+def _read_csv(mapping: CsvMapping, file: InputFile, results: Results) -> None:
+    _add_records(mapping, CsvTable(file, _headers(mapping), results), file, results)
+
+
+def _read_json(mapping: CsvMapping, file: InputFile, results: Results) -> None:
+    """An object with none of the mapping's names is some other record, such as a log's first line."""
+    headers = _headers(mapping)
+    records = [r for r in json_records(file, headers, results) if any(name in r for name in headers)]
+    if absent := [name for name in headers if not any(name in record for record in records)]:
+        results.remark(file, f"would be read as '{mapping.name}' if it had the column {absent[0]}")
+    else:
+        _add_records(mapping, records, file, results)
+
+
+def _add_records(mapping: CsvMapping, records: Iterable[Record], file: InputFile, results: Results) -> None:
     table = _TABLES[mapping.table]
     defaults: dict[str, Row] = {
         "sweeps": {"suite": mapping.name, "op": file.stem, "bandwidth_unit": "GB/s"},
@@ -102,7 +120,7 @@ def _read(mapping: CsvMapping, file: InputFile, results: Results) -> None:
         "tests": {"suite": mapping.name},
     }
     tests: set[tuple[object, ...]] = set()
-    for record in CsvTable(file, _headers(mapping), results):
+    for record in records:
         with results.guard(file, record.line):
             cells = {name: _cell(record, table[name], mapping) for name in mapping.columns}
             row = {**defaults.get(table.name, {}), **mapping.constants, **cells}
