@@ -160,12 +160,15 @@ class _Log:
         for series, printed in self.numbers.items():
             metric = self._pattern.metrics[series.metric]
             shared = {"suite": self._pattern.name, "unit": metric.unit, "better": metric.better}
-            columns = {
-                "value": list(map(float, printed.values())),
-                "step": list(map(step_of, printed.values())),
-            }
+            values, steps = list(map(float, printed.values())), list(map(step_of, printed.values()))
             with self._results.guard(self._file):
-                self._results.add_rows(METRICS, self._file, list(printed), shared | series._asdict(), columns)
+                self._results.add_rows(
+                    METRICS,
+                    self._file,
+                    list(printed),
+                    shared | series._asdict(),
+                    {"value": values, "step": steps},
+                )
 
     def _parameters(self, groups: dict[str, str | None]) -> str | None:
         others = (*self._pattern.metrics, "benchmark", "node")

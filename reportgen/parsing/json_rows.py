@@ -74,7 +74,7 @@ def _normal(name: str) -> str:
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Fields:
-    fields = {}
+    fields: Fields = {}
     for key, value in record.items():
         name = prefix + _normal(key)
         fields |= _flat(value, f"{name}.") if isinstance(value, dict) else {name: value}
