@@ -17,6 +17,7 @@ _API = {
     "comparing": ("compare",),
     "nights": ("nightly",),
     "history": ("archive_report", "archive_accept", "digest"),
+    "tickets": ("archive_ticket",),
     "archiving": (
         "archive_add",
         "archive_list",

@@ -3,7 +3,7 @@
 import datetime as dt
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from reportgen.archive.disk import Unreadable, UnusableFile
 from reportgen.archive.events import Accepted, Delivered, E, Event, Gap, Pruned, add_event, events_of
 from reportgen.archive.manifest import RUNS, StoredRun, check_format, folder_name, open_run
 from reportgen.archive.nights import ArchivedNights
-from reportgen.archive.raw import unpack
+from reportgen.archive.raw import Inputs, unpack
 from reportgen.archive.tables import load_run
 from reportgen.archive.verify import problems_of_archive, problems_of_run, prunings
 from reportgen.kinds import RESULT_TABLES, TABLES
@@ -196,13 +196,17 @@ class Archive:
         ]
         return ArchivedNights(self.path, runs, self.acceptances(), (night, tonight.run))
 
-    def restore(self, stored: StoredRun, folder: Path) -> list[Path]:
-        """Writes the run's input files under `folder`, and returns them."""
+    def raw_names(self, stored: StoredRun) -> list[str]:
+        """The run's input files that were copied."""
+        return msgspec.json.decode(stored.read(parts.INPUTS), type=Inputs).copied
+
+    def restore(self, stored: StoredRun, folder: Path, only: Collection[str] | None = None) -> list[Path]:
+        """Writes the run's input files, or `only` some, under `folder`, and returns them."""
         if not stored.has_raw:
             raise ReportgenError(f"the logs of run {stored.id} were pruned or lost; its tables remain")
         log.info("Restoring run %s", stored.id)
         stored.check(parts.RAW)
-        return unpack(stored.folder / parts.RAW, folder)
+        return unpack(stored.folder / parts.RAW, folder, only)
 
     def verify(self) -> list[UnusableFile]:
         """Every run and file that is missing or changed. None means that the archive is sound."""
@@ -271,14 +275,13 @@ class Archive:
 
     def _adds_to(self, stored: StoredRun, run: Run) -> bool:
         """Whether these logs have gained a file or a fact since they were stored."""
-        copied = msgspec.json.decode(stored.read(parts.INPUTS))["copied"]
         facts = identity.facts(run.environment) - identity.facts(
             self.load(stored, [ENVIRONMENT.name]).environment
         )
         # Another release may well read more facts from the same captures.
         if stored.manifest.written_by != f"reportgen {__version__}":
             facts = {fact for fact in facts if fact[0] == "typed"}
-        return bool(facts) or len(identity.kept_files(run)) > len(copied)
+        return bool(facts) or len(identity.kept_files(run)) > len(self.raw_names(stored))
 
     def _folder(self, id: str) -> Path:
         return self.path / RUNS / folder_name(id)

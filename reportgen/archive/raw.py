@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
@@ -84,12 +84,12 @@ def _add(tar: tarfile.TarFile, original: Original) -> str | None:
     return None
 
 
-def unpack(path: Path, folder: Path) -> list[Path]:
+def unpack(path: Path, folder: Path, only: Collection[str] | None = None) -> list[Path]:
     """Nothing is put in place until every file is known to have room there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".reportgen-", dir=folder) as scratch:
-            copies = _extract(path, Path(scratch))
+            copies = _extract(path, Path(scratch), only)
             wanted = [name for name, copy in copies.items() if not _is_there(folder, name, copy)]
             for name in wanted:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -101,7 +101,7 @@ def unpack(path: Path, folder: Path) -> list[Path]:
     return [folder / name for name in copies]
 
 
-def _extract(path: Path, scratch: Path) -> dict[str, Path]:
+def _extract(path: Path, scratch: Path, only: Collection[str] | None) -> dict[str, Path]:
     """Members go to numbered files, so that no name in the tar decides where anything is written."""
     copies = {}
     with (
@@ -113,6 +113,8 @@ def _extract(path: Path, scratch: Path) -> dict[str, Path]:
             content = tar.extractfile(member) if member.isreg() and stays_inside(member.name) else None
             if content is None:
                 raise UnusableFile(path, f"is damaged: {member.name!r} is not a file of the run")
+            if only is not None and member.name not in only:
+                continue
             copy = copies[member.name] = scratch / str(number)
             with copy.open("xb") as target:
                 shutil.copyfileobj(content, target, 1 << 16)

@@ -20,7 +20,9 @@ from reportgen.cli.options import (
 from reportgen.cli.reports import show_report
 from reportgen.model.units import count_of, figure
 
-app = typer.Typer(help="Backfill, list, report, restore, verify, accept and prune.", no_args_is_help=True)
+app = typer.Typer(
+    help="Backfill, list, report, restore, verify, accept, prune and write tickets.", no_args_is_help=True
+)
 
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, a date or 'latest'.")]
 
@@ -103,6 +105,21 @@ def accept(
     if options.wants_text({"accepted": accepted}):
         for one in accepted:
             say(f"Accepted {one.id}: {one.text}")
+
+
+@command(app)
+def ticket(
+    finding: Annotated[str, Argument(metavar="ID", help="The id of a finding or incident.")],
+    output: Folder,
+    options: Basics,
+    archive: ArchiveFolder = None,
+) -> None:
+    """Write a ticket for a finding, with the logs from before and after it began."""
+    with options.progress():
+        written = reportgen.archive_ticket(finding, output, archive, options.settings())
+    if options.wants_text(written._asdict()):
+        say(f"Wrote {written.path} and {count_of(len(written.files) - 1, 'more file')}")
+        say("Only you can read them. They are not redacted, so check them before you pass them on.")
 
 
 @command(app)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from reportgen.model.errors import ReportgenError
@@ -33,6 +34,29 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def private_folder(folder: Path, may_replace: bool) -> Iterator[Path]:
+    """A draft, whose contents move into `folder` once they are whole. Only their owner can read them."""
+    refuse_inside_archive(folder / "file")
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".reportgen-", dir=folder) as name:
+            draft, replaced = Path(name, "new"), Path(name)
+            draft.mkdir()
+            yield draft
+            for path in draft.rglob("*"):
+                path.chmod(0o700 if path.is_dir() else 0o600)
+            names = sorted(os.listdir(draft))
+            for taken in (folder / name for name in names if os.path.lexists(folder / name)):
+                if not may_replace:
+                    raise ReportgenError(f"{taken} is in the way; choose an empty folder")
+                taken.rename(replaced / taken.name)
+            for name in names:
+                (draft / name).rename(folder / name)
+    except OSError as error:
+        raise ReportgenError(f"cannot write to {folder}: {error.strerror or error}") from error
 
 
 def refuse_inside_archive(path: Path) -> None:

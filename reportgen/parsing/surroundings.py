@@ -1,7 +1,7 @@
 """What a job's console shows between its runs: commands, variables and other lines."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
@@ -26,6 +26,8 @@ _NO_SETTING = (
 )
 _OPTION = r"\s(--?[A-Za-z][\w-]{0,30})(?:[ =]+([^\s-]\S*))?"
 _LAUNCH_OPTION = r"\s--?(?:(map-by|bind-to|cpu-bind|gpu-bind|mpi)[ =]|mca (\w+) )(\S+)"
+# 'Running osu_bw on alder' names the program, but is no command.
+_SHELL_SYNTAX = rf"^[+$]|/| -\w|\b(?:{LAUNCHERS}) "
 _PROMPT_OR_LOG = r"^.*?[$#+] |--?(?:o|e|output|error|J|job-name)[ =]\S+"
 
 
@@ -91,6 +93,11 @@ def command_in(line: str, programs: str) -> _Command | None:
     return _Command(program[1], arguments, bare, in_command(launcher), values)
 
 
+def launch_lines(lines: Iterable[str], programs: str) -> list[str]:
+    """Those that show one of the programs being started."""
+    return [line.strip() for line in lines if re.search(_SHELL_SYNTAX, line) and command_in(line, programs)]
+
+
 class Surroundings:
     """Follows a console from run to run."""
 
@@ -120,8 +127,7 @@ class Surroundings:
             self._next.program, self._next.arguments = command.program, command.arguments
             self._next.own = self._next.own.completed_by(command.allocation)
             self._next.values |= command.values
-            # 'Running osu_bw on alder' names the program, but is no command.
-            if re.search(rf"^[+$]|/| -\w|\b(?:{LAUNCHERS}) ", line):
+            if re.search(_SHELL_SYNTAX, line):
                 self._next.setup = command.launcher
             else:
                 self._lines.append(line)

@@ -30,12 +30,13 @@ _MENTION = re.compile(r"@(?=\w)|[#!](?=\d)")
 
 
 def markdown_of(summary: Summary, views: Sequence[Page] = ()) -> bytes:
+    return from_template("report.md", summary=summary, views=list(map(_table, views)))
+
+
+def from_template(name: str, **values: object) -> bytes:
     environment = templates()
     environment.filters["text"] = _as_text
-    return (
-        environment.get_template("report.md").render(summary=summary, views=list(map(_table, views))).rstrip()
-        + "\n"
-    ).encode()
+    return (environment.get_template(name).render(values).rstrip() + "\n").encode()
 
 
 def _table(view: Page) -> dict[str, Any]:
