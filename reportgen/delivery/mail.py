@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from reportgen.delivery.addresses import addresses, recipients, sender
 from reportgen.delivery.network import one_line
+from reportgen.judging.tickets.command import ticket_command
 from reportgen.model.errors import ReportgenError
 from reportgen.model.markers import OUTPUT_MARKER
 from reportgen.model.privacy import without_homes
@@ -132,10 +133,11 @@ def _render(report: MailedReport, settings: MailSettings, attached: bool, looks:
     folders = [Path(settings.templates).expanduser()] if settings.templates else []
     if folders and not folders[0].is_dir():
         raise ReportgenError(f"mail.templates names {settings.templates}, which is not a folder")
-    archived = report.summary.archived
+    archived = report.summary.archived and without_homes(report.summary.archived)
     values = {
         **looks,
-        "summary": replace(report.summary, archived=archived and without_homes(archived)),
+        "summary": replace(report.summary, archived=archived),
+        "ticket": archived and ticket_command(report.summary.findings, archived.rpartition("/runs/")[0]),
         "notes": list(dict.fromkeys(filter(None, (report.note, report.summary.note)))),
         "filename": report.filename,
         "attached": attached,

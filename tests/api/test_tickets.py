@@ -1,8 +1,10 @@
 import datetime as dt
-import json
+import shlex
 import shutil
 import stat
 import tarfile
+from email import message_from_bytes
+from email.policy import default
 from pathlib import Path
 from random import Random
 
@@ -10,6 +12,7 @@ import pytest
 
 import reportgen
 from tests.archive.lab_1_1 import rccl
+from tests.hipblaslt_files import bench_run
 from tests.support import write_tree
 
 STORED = Path(__file__).parents[1] / "archive"
@@ -123,3 +126,36 @@ def test_earlier_releases_findings_of_each_kind_have_one(
     assert (str(ticket.last_good), str(ticket.first_bad)) == (last_good, first_bad)
     assert len(logs_in(tmp_path / "ticket")) == logs and words in ticket.path.read_text()
     assert tmp_path / "ticket" / f"{id}-nights.png" in ticket.files
+
+
+def test_the_mail_and_the_changes_sheet_show_a_command_that_works(lab, tmp_path, cli):
+    archive = shutil.copytree(lab[0], tmp_path / "the lab's archive")
+    logs = write_tree(tmp_path / str(day(9)), night(9, 1.4))
+    assert cli("nightly", logs, "--archive", archive, "-o", "night.xlsx", "-o", "night.html").status == 0
+    assert cli("mail", "night.xlsx", "--to", "a@example.org", "--dry-run", "night.eml").status == 0
+    mail = message_from_bytes(Path("night.eml").read_bytes(), policy=default)
+    plain, html = (mail.get_body((kind,)).get_content() for kind in ("plain", "html"))
+    [command] = [line for line in plain.splitlines() if line.startswith("reportgen archive ticket")]
+    for page in (html, Path("night.html").read_text()):
+        assert command.partition(" --archive")[0] in page and "hunter2" not in page
+    assert cli(*shlex.split(command)[1:], "--json").json["first_bad"] == "2026-05-07"
+
+
+def test_an_incident_has_all_its_tests_and_a_gain_has_no_bad_night(tmp_path):
+    for number in range(1, 8):
+        noise, change = Random(number), 1.4 if number > 5 else 1
+        files = {f"{op}.log": rccl(op, "node1", change, False, noise) for op in ("gather", "scatter")}
+        files["gemm/bench.log"] = bench_run(512, round(noise.gauss(100, 0.3) / change, 3))
+        reportgen.archive_add(write_tree(tmp_path / str(day(number)), files), tmp_path / "archive")
+    findings = reportgen.archive_report("latest", tmp_path / "r.md", tmp_path / "archive").summary.findings
+    slower, *_, faster = findings
+    one = reportgen.archive_ticket(slower.id, tmp_path / "one", tmp_path / "archive")
+    assert f"1 more, which a ticket for the incident {slower.incident}" in one.path.read_text()
+    reportgen.archive_ticket(slower.incident, tmp_path / "both", tmp_path / "archive")
+    assert (len(logs_in(tmp_path / "one")), len(logs_in(tmp_path / "both"))) == (2, 4)
+    gain = reportgen.archive_ticket(faster.id, tmp_path / "gain", tmp_path / "archive").path.read_text()
+    assert logs_in(tmp_path / "gain") == [
+        "first-after-2026-05-06/gemm/bench.log",
+        "last-before-2026-05-05/gemm/bench.log",
+    ]
+    assert "| Last before: Time (µs) | First after: Time (µs) | Difference |" in gain

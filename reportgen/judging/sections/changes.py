@@ -12,6 +12,7 @@ from reportgen.judging.sections.change_map import change_map, score_pages
 from reportgen.judging.sections.charts import curve_chart, leading, summary_charts
 from reportgen.judging.sections.lines import IMPROVED, REGRESSION, SUSPECT, anchor_of, settling, status_of
 from reportgen.judging.sections.verdict import coverage
+from reportgen.judging.tickets.command import ticket_command
 from reportgen.model.blocks import ANCHOR, TONE, Block, Charts, Heading, Listing, Prose
 from reportgen.model.charts import fitted
 from reportgen.model.cutting import FEW, IN_THE_JSON, MOST_ROWS, TOP, Cut, cut
@@ -88,6 +89,10 @@ def _findings(findings: Sequence[Finding]) -> Iterator[Block]:
         IN_THE_JSON
     )
     yield Listing(_COLUMNS, list(map(_row, shown)))
+    if command := ticket_command(findings):
+        yield Prose(
+            f"For a ticket to give to a developer, run this with any id or incident: {command}", "remark"
+        )
 
 
 def _row(finding: Finding) -> Row:

@@ -64,7 +64,7 @@ def charts_of(onset: Onset, surveyed: Surveyed) -> dict[str, Chart]:
     if onset.measured is None:
         return {"nights": _outcomes_chart(title, dates, onset.series.number, surveyed)}
     lines = [
-        SizedLine(name, np.nan_to_num(values.index).astype(np.int64), values.to_numpy())
+        SizedLine(name, np.nan_to_num(values.index).astype(np.int64), values.to_numpy(np.float64))
         for name, values in _lines(onset)
     ]
     by_size = size_chart(title, "Size", onset.measured.metric.as_logged, lines)
@@ -103,7 +103,8 @@ def _outcomes_chart(title: str, dates: Sequence[str], series: int, surveyed: Sur
 
 def logs_of(onset: Onset, night: int, surveyed: Surveyed) -> dict[str, int]:
     """Each source, with the first line that the finding's test has in it."""
-    results, lines = surveyed.results(onset, night), {}
+    results = surveyed.results(onset, night)
+    lines: dict[str, int] = {}
     for (table, also), own in results.groupby(["table", "also"]):
         rows = surveyed.attendance.followed.results.rows[str(table), str(also)]
         firsts = rows[rows[RESULT].isin(own.index)].groupby("source", observed=True)["line"].min()
@@ -118,12 +119,15 @@ def facts_of(onsets: Sequence[Onset], surveyed: Surveyed) -> list[Fact]:
     facts = []
     for key in in_report_order([*before, *after]):
         old, new = before.get(key, set()), after.get(key, set())
-        # Of many values, such as hosts, those that differ are named first.
-        shown = (
-            listed([*sorted(one - other), *sorted(one & other)]) for one, other in ((old, new), (new, old))
+        facts.append(
+            Fact(fact_title(key), _named(old, new), _named(new, old), bool(old and new) and old != new)
         )
-        facts.append(Fact(fact_title(key), *shown, has_changed=bool(old and new) and old != new))
     return sorted(facts, key=lambda fact: not fact.has_changed)
+
+
+def _named(values: set[str], others: set[str]) -> str:
+    """Of many, such as hosts, those that differ come first."""
+    return listed([*sorted(values - others), *sorted(values & others)])
 
 
 def _facts(onsets: Sequence[Onset], night: int | None, surveyed: Surveyed) -> dict[str, set[str]]:
