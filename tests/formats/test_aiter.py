@@ -2,6 +2,8 @@ import csv
 
 import pytest
 
+import reportgen
+from reportgen.kinds.gemms.section import sections
 from tests.hipblaslt_files import cells
 from tests.support import file_rows, parse, write_tree
 
@@ -69,3 +71,15 @@ def test_a_table_that_names_no_kernel(read):
     text = "gfx,cu_num,M,N,K,a_dtype,us\ngfx950,256,8,64,32,fp4,1.5\ngfx950,256,8,64,32,fp8,2.5\n"
     found = cells(read(text, "a6w4_tuned.csv"), "b_type", "a_type", "time_us")
     assert found == [("f4_r", "f4_r", 1.5), ("f8_r", "f4_r", 2.5)]
+
+
+@pytest.mark.parametrize("device", ["mi300x", "mi355x"])
+def test_with_a_device_it_says_what_to_tune_next(tmp_path, device):
+    table = HEADER + "".join(row(4096 + n, 90 if n == 3 else 20, "a8w8_toy") for n in range(6))
+    settings = reportgen.load_settings(device=device)
+    run = reportgen.load(write_tree(tmp_path, {"tuned.csv": table}), settings)
+    (section,) = sections(run, settings)
+    blocks = list(section.pages[0].blocks)
+    (advice,) = (block for block in blocks if "Tune next" in repr(block))
+    assert [found["n"] for found in blocks[blocks.index(advice) + 1].rows] == [4099]
+    assert run.gemms["note"].notna().all() == (device == "mi355x")

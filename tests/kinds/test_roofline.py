@@ -193,4 +193,4 @@ def test_the_catalogue_agrees_with_the_reference_figures(corpus):
 def test_the_device_flag_overrules_a_captured_gpu_and_says_so(tmp_path):
     beside = {"env.json": environment(gpu="AMD Instinct MI210")}
     (point,) = points(tmp_path, "hip,k,1,1,100", header=FIVE_COLUMNS, beside=beside, device="mi300x")
-    assert point["roof_gflops"] == 5300 and "the files show mi210" in point["note"]
+    assert point["roof_gflops"] == 5300 and "the files show another GPU" in point["note"]

@@ -40,10 +40,18 @@ class DeviceFinder:
         shown, logged = self._logged(name, kind, source, folder)
         if not self._chosen:
             return shown, logged
-        if not logged.device:
-            return name or self._chosen.name, DeviceMatch(self._chosen)
-        overruled = f"the files show {logged.device.id}, but --device gives it the roof of {self._chosen.id}"
-        return shown, DeviceMatch(self._chosen, "" if logged.device is self._chosen else overruled)
+        if logged.device:
+            fits = logged.device is self._chosen
+        else:
+            shown, fits = name or self._chosen.name, _could_be(self._chosen, kind, self._own(name, source))
+        overruled = f"the files show another GPU, but --device gives it the roof of {self._chosen.id}"
+        return shown, DeviceMatch(self._chosen, "" if fits else overruled)
+
+    def _own(self, name: str | None, source: str) -> dict[str, list[str]]:
+        """What the result's own file says of its GPU. A name such as 'gfx942 304 CUs' is of one row."""
+        if counted := re.fullmatch(r"(?:(gfx\w+) )?(\d+) CUs", name or ""):
+            return {"gpu_cus": [counted[2]]} | ({"gpu_arch": [counted[1]]} if counted[1] else {})
+        return self._facts.of_file(source)
 
     def _logged(
         self, name: str | None, kind: str | None, source: str, folder: str
@@ -53,12 +61,10 @@ class DeviceFinder:
         identity = self._catalogue.identify(_clues(name, described))
         if identity.device or (name and not is_generic(name)):
             return name or (identity.device.name if identity.device else None), identity
-        if counted := re.fullmatch(r"(?:(gfx\w+) )?(\d+) CUs", name or ""):
-            own = {"gpu_cus": [counted[2]]} | ({"gpu_arch": [counted[1]]} if counted[1] else {})
         nearby = [(gpu, self._catalogue.identify(_clues(gpu, around))) for gpu in around.get("gpu", [])]
         if len({match.device.id if match.device else gpu for gpu, match in nearby}) == 1:
             gpu, match = nearby[0]
-            if _could_be(match.device, kind, own) and (match.device or not name):
+            if _could_be(match.device, kind, self._own(name, source)) and (match.device or not name):
                 return name or gpu, match
         return name or kind, identity
 
