@@ -101,7 +101,7 @@ def refuse_by_start(name: str, file: Sniffed) -> None:
     if OUTPUT_MARKER.encode() in start:
         raise NotRead(OWN_OUTPUT)
     if not is_log or name.startswith("._"):
-        _refuse_clutter(name)
+        refuse_by_name(name)
     if _OTHER_PACK.match(start) or compression_of(start):
         raise NotRead("is packed in a way that reportgen cannot open; unpack it first", "unread")
     if _UTF_16.match(start):
@@ -120,7 +120,7 @@ def why_not_text(name: str) -> NotRead:
     return NotRead("has bytes that are not text", "unread") if ".log" in name else NotRead(BINARY)
 
 
-def _refuse_clutter(name: str) -> None:
+def refuse_by_name(name: str) -> None:
     for reason, names in _CLUTTER_NAMES.items():
         if re.fullmatch(names, name, re.IGNORECASE):
             raise NotRead(reason)

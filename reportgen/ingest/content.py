@@ -2,15 +2,19 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from io import StringIO
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from reportgen.ingest.decode import BLOCK_BYTES, clean, decoded_blocks, raw_blocks, without_codes
+from reportgen.ingest.limits import MAX_UNPACKED_BYTES
 from reportgen.ingest.storage import StoredBytes
 from reportgen.ingest.tally import Counts, count_lines
-from reportgen.parsing.inputs import CountedLine, Tally
+from reportgen.parsing.inputs import Content, CountedLine, Damage, Tally
 
 
 @dataclass
@@ -56,6 +60,23 @@ class FileContent:
             )
         return self._tallies[marker]
 
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        if isinstance(self.stored.file, str) and not self.stored.compression:
+            yield Path(self.stored.file)
+            return
+        with NamedTemporaryFile() as copy:
+            try:
+                with self.stored.open() as stream:
+                    while block := stream.read(BLOCK_BYTES):
+                        copy.write(block)
+                        if copy.tell() > MAX_UNPACKED_BYTES:
+                            raise Damage(f"is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+                copy.flush()
+            except OSError as error:
+                raise Damage(f"cannot be unpacked: {error.strerror or error}") from error
+            yield Path(copy.name)
+
     def _others(self, marker: str, kept: bytes | None) -> Iterator[str]:
         if kept is None:
             return _without(marker, self.blocks())
@@ -63,7 +84,7 @@ class FileContent:
 
 
 @dataclass
-class TextContent:
+class TextContent(Content):
     """One host's or process's part of a console."""
 
     text: str

@@ -38,6 +38,7 @@ class Parsed:
 class FileParser:
     def __init__(self, formats: Sequence[Format], settings: Settings, digests: bool) -> None:
         self.formats, self._settings, self._digests = formats, settings, digests
+        self._magics = tuple(format.magic for format in formats if format.magic)
         self._rows = 0
         """Counted here too, so that a worker stops at the limit without waiting for the others."""
 
@@ -48,7 +49,10 @@ class FileParser:
             # The oldest kind of tar has no magic number.
             if sniffed.is_pack or (entry.name.endswith(".tar") and sniffed.looks_binary):
                 return Parsed(entry, NotRead(classify.BINARY), pack=sniffed)
-            classify.refuse_by_start(entry.name, sniffed)
+            if sniffed.start.startswith(self._magics):
+                classify.refuse_by_name(entry.name)
+            else:
+                classify.refuse_by_start(entry.name, sniffed)
             return self._read(entry, FileContent(sniffed.stored, cores), sniffed)
         except NotRead as reason:
             return Parsed(entry, reason.with_traceback(None))
@@ -59,7 +63,10 @@ class FileParser:
         file = InputFile(entry.source, entry.folder, entry.name, content)
         results = Results(self._settings, self.formats)
         search = Search(self.formats, file, results)
-        search.through(content, sniffed.looks_binary)
+        if sniffed.start.startswith(self._magics):
+            search.through_binary(sniffed)
+        else:
+            search.through(content, sniffed.looks_binary)
         parsed = Parsed(entry, search.why_unclaimed(content, sniffed), results)
         for position, part in self._claims(search, content):
             format, value = self.formats[position], None

@@ -8,7 +8,7 @@ from posixpath import splitext
 from reportgen.ingest import classify
 from reportgen.ingest.classify import NotRead, Sniffed
 from reportgen.ingest.content import FileContent
-from reportgen.ingest.decode import clean
+from reportgen.ingest.decode import BLOCK_BYTES, clean
 from reportgen.ingest.labels import common_prefix, labels_in, patterns_of
 from reportgen.model.errors import LimitError
 from reportgen.model.markers import UNKNOWN_FORMAT
@@ -52,6 +52,15 @@ class Search:
                 self.look_at(self._cleaned(content, raw), raw, position)
                 if not had_marker and self._rest_is_calls(content):
                     return
+
+    def through_binary(self, sniffed: Sniffed) -> None:
+        """Shows a file's first block to the formats whose magic it starts with."""
+        with sniffed.stored.open() as stream:
+            head = Head(self.file.name, stream.read(BLOCK_BYTES).decode("latin-1"))
+        for position, format in enumerate(self.formats):
+            if format.magic and sniffed.start.startswith(format.magic) and self._recognises(format, head):
+                self._first_blocks[position] = 0
+                self.has_benchmark = True
 
     def _cleaned(self, content: FileContent, raw: str) -> str:
         """The block without its prefixes. The file's content learns of any that are new."""
@@ -101,7 +110,7 @@ class Search:
         head = Head(self.file.name, text, raw)
         for position, format in enumerate(self.formats):
             is_settled = position in self._first_blocks or (format.is_fallback and self.has_benchmark)
-            if not is_settled and self._recognises(format, head):
+            if not (is_settled or format.magic) and self._recognises(format, head):
                 self._first_blocks[position] = block
                 self.has_benchmark |= format.is_benchmark and not format.is_fallback
                 self.marker = self.marker or format.tally_marker
@@ -109,9 +118,8 @@ class Search:
     def formats_in(self, text: str) -> list[Format]:
         """Those that know a text by itself, without the file's name."""
         head = Head("", text)
-        return [
-            format for format in self.formats if not format.is_fallback and self._recognises(format, head)
-        ]
+        textual = (format for format in self.formats if not (format.is_fallback or format.magic))
+        return [format for format in textual if self._recognises(format, head)]
 
     def _recognises(self, format: Format, head: Head) -> bool:
         try:

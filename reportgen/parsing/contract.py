@@ -23,6 +23,8 @@ class Format(Signs):
     """Reads one file, perhaps in another process. What it returns is pickled and kept for `join`."""
     join: Join | None = None
     """For files that belong together. Gets each file and its value, unless None, in order of source."""
+    magic: bytes = b""
+    """How a binary format's files start. It is shown only those, with their first block read as Latin-1."""
     is_benchmark: bool = True
     """False for a format that only describes the machine."""
     is_fallback: bool = False

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import StringIO
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 MAX_DOCUMENT_CHARS = 64 * 2**20
@@ -54,6 +56,9 @@ class Content(Protocol):
     def raw_blocks(self) -> Iterator[str]: ...
     def blocks(self) -> Iterator[str]: ...
     def tally(self, marker: str) -> Tally: ...
+
+    def on_disk(self) -> AbstractContextManager[Path]:
+        raise Damage("is only a part of a console")
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,10 @@ class InputFile:
             if document.tell() > MAX_DOCUMENT_CHARS:
                 raise Damage(f"is over the limit of {MAX_DOCUMENT_CHARS >> 20} MiB for this format")
         return document.getvalue()
+
+    def on_disk(self) -> AbstractContextManager[Path]:
+        """For a binary format: the file itself or, if it is packed, a copy for the `with` block."""
+        return self.content.on_disk()
 
     def tally(self, marker: str) -> Tally:
         """Counts the lines that hold `marker` by what follows it. A large file is counted on every core."""

@@ -200,7 +200,11 @@ class Results:
 
     def tests(self) -> list[Row]:
         """For a join: the rows of `tests` that have been recorded so far."""
-        return [dict(zip(TESTS.by_name, block[1:], strict=True)) for block in self.blocks[TESTS.name]]
+        return self.added(TESTS)
+
+    def added(self, table: Table) -> list[Row]:
+        """For a join: the values of each `add` so far. What `add_rows` was given as lists stays packed."""
+        return [dict(zip(table.by_name, block[1:], strict=True)) for block in self.blocks[table.name]]
 
     def fact(self, file: InputFile, line: int | None, key: str, value: str | None) -> None:
         """A fact about the machine. Blanks, 'N/A' and a file's own repeats are dropped."""

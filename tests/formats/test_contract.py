@@ -16,7 +16,8 @@ from reportgen.parsing.results import INTERNAL_ERROR
 from reportgen.render.xlsx.layout import workbook_of
 from tests.support import SAMPLES, file_rows, parse, write_tree
 
-pytestmark = pytest.mark.parametrize("name", [format.name for format in built_in_formats()], scope="module")
+OF_TEXT = [format.name for format in built_in_formats() if not format.magic]
+pytestmark = pytest.mark.parametrize("name", OF_TEXT, scope="module")
 
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
