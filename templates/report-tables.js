@@ -1,158 +1,240 @@
-// The page's contents, and its tables: sorting, filtering, and rows that wait as text until they are wanted.
-(() => {
-  const MORE_ROWS = 200;
-  const PRINTED_PIXELS = 960;
-  const SIZE = /^([\d,.]+) (B|KiB|MiB|GiB|TiB)$/;
-  const collator = new Intl.Collator("en", { numeric: true });
+// The page's tables: filtering, sorting, copying, and cutting wide ones into bands of columns.
+const MORE_ROWS = 200;
+const SIZES = /(?<![\d.])(\d+(?:\.\d+)?) ?(b|[kmgt]ib)\b/g;
+const collator = new Intl.Collator("en", { numeric: true });
 
-  // A number where the text is one, or is a size such as 16 KiB; else the text.
-  function sortKey(cell) {
-    const text = cell ? cell.textContent.trim() : "";
-    const size = SIZE.exec(text);
-    const number = parseFloat(text.replaceAll(",", ""));
-    if (size) return number * 1024 ** "BKMGT".indexOf(size[2][0]);
-    return Number.isNaN(number) || cell.classList.contains("t") ? text : number;
+const bytesOf = (number, unit) => Math.round(number * 1024 ** "bkmgt".indexOf(unit[0]));
+const plain = (text) => text.trim().toLowerCase().replace(/(?<=\d),(?=\d{3})/g, "");
+// "8 KiB" and "8,192 B" both become the one word "8192b".
+const inBytes = (text) => plain(text).replace(SIZES, (_, number, unit) => `${bytesOf(number, unit)}b`);
+const isSize = (word) => /^\d+b$/.test(word);
+
+// A number or a size is found only whole, so that 8 finds neither 128 nor 0.8.
+function patternOf(word) {
+  const literal = word.replace(/\W/g, "\\$&");
+  return new RegExp(/^\d+(\.\d+|b)?$/.test(word) ? `(?<!\\d|\\d\\.)${literal}(?!\\.?\\d)` : literal);
+}
+
+// A number where the text is one, or is a size; else the text.
+function sortKey(cell) {
+  const text = inBytes(cell?.textContent ?? "");
+  const number = parseFloat(text);
+  return Number.isNaN(number) || (cell.classList.contains("t") && !isSize(text)) ? text : number;
+}
+
+function compare(one, other) {
+  if (typeof one !== typeof other) return typeof one === "number" ? -1 : 1;
+  return typeof one === "number" ? one - other : collator.compare(one, other);
+}
+
+// A cell for a spreadsheet, which must never take a log's text for a formula.
+function fieldOf(cell) {
+  const text = cell?.textContent.trim() ?? "";
+  if (/^([-+]?[\d,.]+(E[-+]\d+)?%?)?$/.test(text) && !cell?.matches(".t")) return text.replaceAll(",", "");
+  return `"${text.replace(/^[-+=@]/, "'$&").replaceAll('"', '""')}"`;
+}
+
+// Cuts columns into the fewest bands, of about equal width, that have room.
+function bandsOf(columns, widthOf, room) {
+  const total = columns.reduce((sum, at) => sum + widthOf(at), 0);
+  const bands = Array.from({ length: Math.ceil(total / room) || 1 }, () => []);
+  let left = 0;
+  for (const at of columns) {
+    bands[Math.floor(bands.length * (left + widthOf(at) / 2) / total)].push(at);
+    left += widthOf(at);
+  }
+  return bands.filter((band) => band.length);
+}
+
+class Table {
+  constructor(element) {
+    this.element = element;
+    // The table as it was written stays whole. What is shown is drawn from copies of its cells.
+    this.source = element.querySelector("table");
+    this.headers = [...this.source.tHead.rows[0].cells];
+    this.headers.forEach((header, at) => { header.dataset.at = at; });
+    this.waiting = element.querySelector("script")?.text ?? "";
+    this.filter = element.querySelector("input");
+    this.scroller = element.querySelector(".scroll");
+    this.labels = JSON.parse(element.dataset.labels);
+    this.limit = Number(element.dataset.first);
+    this.bandColumns = Number(element.dataset.band) || Infinity;
+    this.isHeatmap = element.matches(".heatmap");
+
+    this.resizing = new ResizeObserver(() => this.fade());
+    this.resizing.observe(this.source);
+    this.scroller.onscroll = () => { this.fade(); this.pin(); };
+    this.scroller.onclick = ({ target }) => target.closest("th") && this.sort(target.closest("th").dataset.at);
+    element.querySelector(".grow").onclick = () => this.grow(2 * this.limit + MORE_ROWS);
+    element.querySelector(".copy").onclick = () => this.copy();
+    element.querySelector(".download").onclick = () => this.download();
+    if (this.bandColumns < Infinity) this.show();
   }
 
-  function compare(one, other) {
-    if (typeof one !== typeof other) return typeof one === "number" ? -1 : 1;
-    return typeof one === "number" ? one - other : collator.compare(one, other);
+  // The rows that are not shown at first wait as text until they are wanted.
+  get rows() {
+    if (!this.parsed) {
+      const template = Object.assign(document.createElement("template"), { innerHTML: this.waiting });
+      this.parsed = [...this.source.tBodies[0].rows, ...template.content.children];
+    }
+    return this.parsed;
   }
 
-  class Table {
-    constructor(element) {
-      this.element = element;
-      this.body = element.querySelector("tbody");
-      this.waiting = element.querySelector("script");
-      this.filter = element.querySelector("input");
-      this.below = element.querySelector(".below");
-      this.limit = Number(element.dataset.first);
-      this.filter?.addEventListener("input", () => this.show());
-      this.below.querySelector("button").addEventListener("click", () => this.grow(2 * this.limit + MORE_ROWS));
-      element.querySelector("thead").addEventListener("click", (event) => this.sort(event.target.closest("th")));
-      this.scroller = element.querySelector(".scroll");
-      this.scroller.addEventListener("scroll", () => this.pinLabels(), { once: true });
-      this.scroller.addEventListener("scroll", () => this.fade());
-      new ResizeObserver(() => this.fade()).observe(this.body);
-    }
+  // A column of bytes holds sizes. The units are kept too, so that "GiB" finds every size in GiB.
+  textOf(row) {
+    const unitOf = (at) => this.headers[at].textContent.endsWith("(B)") ? " B" : "";
+    const text = Array.from(row.cells, (cell, at) => cell.textContent + unitOf(at)).join("|");
+    return [inBytes(text), plain(text).match(/[kmgt]ib/g)].join("|");
+  }
 
-    // The right edge fades while there is more beyond it.
-    fade() {
-      const { scrollWidth, scrollLeft, clientWidth } = this.scroller;
-      this.scroller.classList.toggle("wider", scrollWidth - scrollLeft - clientWidth > 2);
-    }
+  hasValues(row, columns) {
+    return columns.some((at) => !this.labels.includes(at) && row.cells[at]?.textContent.trim());
+  }
 
-    // Keeps the columns that name each row in view, as far as they leave room for the rest.
-    pinLabels() {
-      const headers = [...this.element.querySelectorAll("th")].slice(0, Number(this.element.dataset.labels));
+  // The rows that hold every word of the filter. In a heatmap, a size picks its column.
+  matching() {
+    let words = inBytes(this.filter?.value ?? "").match(/\S+/g) ?? [];
+    let columns = [...this.headers.keys()];
+    let rows = this.rows;
+    const sizeOf = (at) => inBytes(this.headers[at].textContent);
+    const picked = columns.filter((at) => isSize(sizeOf(at)) && words.includes(sizeOf(at)));
+    if (picked.length) {
+      words = words.filter((word) => !picked.map(sizeOf).includes(word));
+      columns = [...this.labels, ...picked];
+      rows = rows.filter((row) => this.hasValues(row, picked));
+    }
+    const patterns = words.map(patternOf);
+    return { columns, rows: rows.filter((row) => patterns.every((pattern) => pattern.test(row.words ??= this.textOf(row)))) };
+  }
+
+  // Each band is a table of its own, which repeats the title and the labels.
+  draw(rows, columns, labels, widthOf, room) {
+    const bands = bandsOf(columns.filter((at) => !labels.includes(at)), widthOf, room);
+    const tables = (bands.length > 1 ? bands : [columns]).map((band, position) => {
+      const own = columns.filter((at) => labels.includes(at) || band.includes(at));
+      const copyOf = (row) => {
+        const copy = row.cloneNode();
+        if (position) copy.removeAttribute("id");
+        copy.append(...own.flatMap((at) => row.cells[at]?.cloneNode(true) ?? []));
+        return copy;
+      };
+      const table = document.createElement("table");
+      if (position) table.createCaption().textContent = `${this.element.ariaLabel}, continued`;
+      table.createTHead().append(copyOf(this.source.tHead.rows[0]));
+      const body = table.createTBody();
+      for (const row of rows) if (!position || !this.isHeatmap || this.hasValues(row, own)) body.append(copyOf(row));
+      if (this.source.tFoot) table.createTFoot().append(copyOf(this.source.tFoot.rows[0]));
+      return table;
+    });
+    this.scroller.replaceChildren(...tables);
+    this.scroller.style.setProperty("--rows", this.scroller.querySelectorAll("tr, caption").length);
+    return tables;
+  }
+
+  show() {
+    const { rows, columns } = this.matching();
+    const shown = rows.slice(0, this.limit);
+    const count = (some) => some.length.toLocaleString("en");
+    this.resizing.disconnect();
+    this.resizing.observe(this.draw(shown, columns, this.labels, () => 1, this.bandColumns)[0]);
+    this.pin();
+    const counted = this.element.querySelector(".below span");
+    counted.textContent = `${count(shown)} of ${count(rows)} ${rows.length < this.rows.length ? "matching " : ""}rows`;
+    counted.hidden = shown.length === this.rows.length;
+    this.element.querySelector(".grow").hidden = shown.length === rows.length;
+  }
+
+  // A table may shrink a little to fit the paper. Beyond that, it is cut into bands.
+  showOnPaper(pixels) {
+    const { rows, columns } = this.matching();
+    const shown = rows.slice(0, this.limit);
+    const [whole] = this.draw(shown, columns, [], () => 1, Infinity);
+    const widths = new Map(columns.map((at, position) => [at, whole.rows[0].cells[position].offsetWidth]));
+    const labels = this.labelsWithin(pixels / 3, (at) => widths.get(at));
+    const room = labels.reduce((rest, at) => rest - widths.get(at), 1.2 * pixels);
+    for (const table of this.draw(shown, columns, labels, (at) => widths.get(at), room)) {
+      table.style.zoom = Math.min(1, pixels / table.offsetWidth);
+    }
+  }
+
+  // The first label, and as many more as have room.
+  labelsWithin(pixels, widthOf) {
+    let width = 0;
+    return this.labels.filter((at, position) => (width += widthOf(at)) <= pixels || !position);
+  }
+
+  // Keeps the columns that name each row in view.
+  pin() {
+    if (!this.scroller.scrollLeft) return;
+    for (const table of this.scroller.querySelectorAll("table:not(:has(.pinned))")) {
+      const widths = Array.from(table.rows[0].cells, (header) => header.offsetWidth);
       let left = 0;
-      const rules = headers.map(({ offsetWidth }, at) => (left += offsetWidth) > this.scroller.clientWidth / 2 ? "" : `
-        :is(th, td):nth-child(${at + 1}) { position: sticky; left: ${left - offsetWidth}px; }
-        th:nth-child(${at + 1}) { z-index: 2; }
-        tbody td:nth-child(${at + 1}) { background: var(--tone-fill, #FFF); box-shadow: 1px 0 var(--rule); }`);
-      this.element.append(Object.assign(document.createElement("style"), { textContent: `@scope { ${rules.join("")} }` }));
-    }
-
-    get rows() {
-      if (!this.parsed) {
-        const template = document.createElement("template");
-        template.innerHTML = this.waiting?.text ?? "";
-        this.parsed = [...this.body.rows, ...template.content.children];
+      for (const at of this.labelsWithin(this.scroller.clientWidth / 2, (at) => widths[at])) {
+        for (const { cells } of table.rows) {
+          cells[at].classList.add("pinned");
+          cells[at].style.left = `${left}px`;
+        }
+        left += widths[at];
       }
-      return this.parsed;
-    }
-
-    // The rows that hold every word of the filter.
-    get matching() {
-      const words = this.filter?.value.toLowerCase().match(/\S+/g);
-      if (!words) return this.rows;
-      return this.rows.filter((row) => {
-        row.words ??= Array.from(row.cells, (cell) => cell.textContent).join(" ").toLowerCase();
-        return words.every((word) => row.words.includes(word));
-      });
-    }
-
-    show() {
-      const matching = this.matching;
-      const shown = matching.slice(0, this.limit);
-      const filtered = matching.length < this.rows.length;
-      const count = (rows) => rows.length.toLocaleString("en");
-      this.body.replaceChildren(...shown);
-      this.below.hidden = shown.length === this.rows.length;
-      this.below.firstChild.textContent = `${count(shown)} of ${count(matching)} ${filtered ? "matching " : ""}rows`;
-      this.below.lastChild.hidden = shown.length === matching.length;
-    }
-
-    grow(limit) {
-      if (limit > this.limit) this.scroller.classList.add("grown");
-      this.limit = Math.max(this.limit, limit);
-      this.show();
-    }
-
-    // Empty cells go last either way.
-    sort(header) {
-      const sign = header.ariaSort === "ascending" ? -1 : 1;
-      for (const other of header.parentElement.cells) other.removeAttribute("aria-sort");
-      header.ariaSort = sign > 0 ? "ascending" : "descending";
-      const keyed = this.rows.map((row) => [sortKey(row.cells[header.cellIndex]), row]);
-      keyed.sort(([one], [other]) => (one === "") - (other === "") || sign * compare(one, other));
-      this.parsed = keyed.map(([, row]) => row);
-      this.show();
-    }
-
-    // Brings the row with this id into the page, if it is one of this table's.
-    reveal(id) {
-      if (!this.parsed && !this.waiting?.text.includes(` id="${id}"`)) return;
-      const position = this.rows.findIndex((row) => row.id === id);
-      if (position < 0) return;
-      if (this.filter) this.filter.value = "";
-      this.grow(position + 5);
     }
   }
 
-  const tables = new Map(Array.from(document.querySelectorAll(".table"), (element) => [element, new Table(element)]));
-  const empty = [...tables.values()].filter((table) => !table.body.rows.length);
-  const near = new IntersectionObserver((entries) => {
-    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-      near.unobserve(target);
-      tables.get(target).show();
-    }
-  }, { rootMargin: "800px" });
-  for (const table of empty) near.observe(table.element);
-
-  addEventListener("beforeprint", () => {
-    for (const table of empty) table.show();
-    // Charts keep the width that they were drawn at, so the page is scaled to the paper and not laid out anew.
-    const width = Math.max(document.querySelector("section").clientWidth, PRINTED_PIXELS);
-    document.body.style.cssText = `--width: ${width}px; --fit: ${PRINTED_PIXELS / width}`;
-    for (const table of document.querySelectorAll("table")) table.style.setProperty("--fit", Math.min(1, width / table.offsetWidth));
-  });
-
-  function jump(id) {
-    if (!id) return;
-    if (!document.getElementById(id)) for (const table of tables.values()) table.reveal(id);
-    const place = document.getElementById(id);
-    document.querySelector(".found")?.classList.remove("found");
-    place?.classList.add("found");
-    place?.scrollIntoView();
+  // The right edge fades while there is more beyond it.
+  fade() {
+    const { scrollWidth, scrollLeft, clientWidth } = this.scroller;
+    this.scroller.classList.toggle("wider", scrollWidth - scrollLeft - clientWidth > 2);
   }
 
-  const contents = document.querySelector("nav details");
-  const wide = matchMedia("(min-width: 1000px)");
-  (wide.onchange = () => { contents.open = wide.matches; })();
-  addEventListener("click", (event) => {
-    const link = event.target.closest("a");
-    if (!link) return;
-    contents.open = wide.matches;
-    jump(link.hash.slice(1));
-  });
-  addEventListener("load", () => jump(location.hash.slice(1)));
+  grow(limit) {
+    if (limit > this.limit) this.scroller.classList.add("grown");
+    this.limit = Math.max(this.limit, limit);
+    this.show();
+  }
 
-  const reading = new IntersectionObserver((entries) => {
-    for (const { target, isIntersecting } of entries) {
-      const link = contents.querySelector(`a[href="#${target.id || target.firstElementChild.id}"]`);
-      if (link) link.ariaCurrent = isIntersecting ? "true" : null;
-    }
-  }, { rootMargin: "-12% 0px -87% 0px" });
-  for (const section of document.querySelectorAll("section")) reading.observe(section);
-})();
+  // Empty cells go last either way.
+  sort(at) {
+    const sign = this.headers[at].ariaSort === "ascending" ? -1 : 1;
+    for (const header of this.headers) header.ariaSort = null;
+    this.headers[at].ariaSort = sign > 0 ? "ascending" : "descending";
+    const keyed = this.rows.map((row) => [sortKey(row.cells[at]), row]);
+    keyed.sort(([one], [other]) => (one === "") - (other === "") || sign * compare(one, other));
+    this.parsed = keyed.map(([, row]) => row);
+    this.show();
+    this.scroller.querySelector("[aria-sort] button").focus({ preventScroll: true });
+  }
+
+  // Brings the row with this id into the page, if it is one of this table's.
+  reveal(id) {
+    if (!this.parsed && !this.waiting.includes(` id="${id}"`)) return;
+    const position = this.rows.findIndex((row) => row.id === id);
+    if (position < 0) return;
+    if (this.filter) this.filter.value = "";
+    this.grow(position + 5);
+  }
+
+  // Every row that matches, whether it is shown or not.
+  asText(separator) {
+    const { rows, columns } = this.matching();
+    const lineOf = (row) => columns.map((at) => fieldOf(row.cells[at])).join(separator);
+    return [this.source.tHead.rows[0], ...rows].map(lineOf).join("\r\n");
+  }
+
+  // navigator.clipboard is missing from a page that is served over plain HTTP.
+  copy() {
+    addEventListener("copy", (event) => {
+      event.preventDefault();
+      event.clipboardData.setData("text/plain", this.asText("\t"));
+      this.element.querySelector(".copy").textContent = "Copied";
+    }, { once: true });
+    document.execCommand("copy");
+    setTimeout(() => { this.element.querySelector(".copy").textContent = "Copy"; }, 1500);
+  }
+
+  // Excel reads UTF-8 only after a byte order mark.
+  download() {
+    const href = URL.createObjectURL(new Blob(["\ufeff", this.asText(",")], { type: "text/csv" }));
+    Object.assign(document.createElement("a"), { href, download: `${this.element.id}.csv` }).click();
+  }
+}
+
+const tables = Array.from(document.querySelectorAll(".table"), (element) => new Table(element));

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 
 from reportgen.document.environment import Environment
-from reportgen.model.blocks import TONE, Block, Heading, Listing
-from reportgen.model.cutting import MOST_ROWS, TOP, cut, first_and_rest
+from reportgen.model.blocks import TONE, Block, Heading, Listing, Prose
+from reportgen.model.cutting import MOST_NODES, MOST_ROWS, TOP, cut, first_and_rest
+from reportgen.model.data_pages import EXPORT_HINT
 from reportgen.model.document import Page, Section
 from reportgen.model.environment import fact_title
 from reportgen.model.grouping import grouped_by
@@ -16,6 +17,7 @@ from reportgen.model.words import listed
 PAGE = "Environment"
 _SIDE_BY_SIDE = 6
 _COLUMNS = tuple(text(name, name.capitalize()) for name in ("fact", "value", "from", "covers", "remark"))
+_FOLDER_COLUMNS = (text("folder", "Folder"), text("own", "Its own facts"), text("inherited", "Inherited"))
 
 
 def environment_section(environment: Environment) -> Section:
@@ -25,6 +27,7 @@ def environment_section(environment: Environment) -> Section:
     if blocks:
         blocks.append(Heading("Every fact"))
     blocks.append(Listing(_COLUMNS, _every_fact(environment)))
+    blocks += _each_folder(environment)
     remark = "A fact covers its folder and those below. A typed one wins over a captured one."
     page = Page(PAGE, "What it ran on, and where each fact came from", blocks, remark=remark)
     return Section("environment", [page], attention=list(_mismatches(environment)))
@@ -58,7 +61,7 @@ def _differences(environment: Environment) -> Iterator[Block]:
     if not keys:
         return
     folders = (folder for folder, facts in of_folder.items() if facts.keys() & keys)
-    alike = grouped_by(folders, lambda folder: tuple(listed(of_folder[folder].get(key, [])) for key in keys))
+    alike = grouped_by(folders, lambda folder: _cells(environment, folder, keys))
     yield Heading("Where folders differ")
     if len(alike) <= _SIDE_BY_SIDE:
         headers = [listed(own, 2) for own in alike.values()]
@@ -68,6 +71,33 @@ def _differences(environment: Environment) -> Iterator[Block]:
     rows = cut([(listed(own), values) for values, own in alike.items()], MOST_ROWS, "sets of folders")
     yield _grid("Folders", list(map(fact_title, facts.shown)), rows.shown)
     yield from (*facts.remarks(), *rows.remarks())
+
+
+def _cells(environment: Environment, folder: str, keys: Sequence[str]) -> tuple[str, ...]:
+    facts, inherited = environment.of_folder[folder], environment.facts.inherited_by(folder)
+    return tuple(listed(facts.get(key, [])) + (" (inherited)" if key in inherited else "") for key in keys)
+
+
+def _each_folder(environment: Environment) -> Iterator[Block]:
+    """Where a reader looks up a folder that the other tables count among 'and 11 more'."""
+    everyone = environment.of_folder.values()
+    keys = [key for key in environment.values if len({tuple(facts.get(key, ())) for facts in everyone}) > 1]
+    if not keys:
+        return
+    folders, rows = cut(list(environment.of_folder), MOST_NODES, "folders"), []
+    for folder in folders.shown:
+        facts, parents = environment.of_folder[folder], environment.facts.inherited_by(folder)
+        said = {key: f"{fact_title(key)} {listed(facts[key])}" for key in keys if key in facts}
+        own = [words for key, words in said.items() if key not in parents]
+        inherited = [f"{words} (from {parents[key]}/)" for key, words in said.items() if key in parents]
+        rows.append(
+            {"folder": folder, "own": "; ".join(own) or None, "inherited": "; ".join(inherited) or None}
+        )
+    yield Heading("Each folder")
+    yield Prose(
+        folders.after("Facts that hold for every folder are not repeated here.", EXPORT_HINT), "remark"
+    )
+    yield Listing(_FOLDER_COLUMNS, rows)
 
 
 def _grid(corner: str, headers: Sequence[str], rows: Iterable[tuple[str, Sequence[str]]]) -> Listing:
@@ -89,6 +119,8 @@ def _every_fact(environment: Environment) -> list[Row]:
         named, rest = first_and_rest(list(grouped_by(stated, itemgetter("origin", "value")).items()), TOP)
         for (origin, value), same in named:
             folders = ["everything" if row["folder"] == "." else row["folder"] for row in same]
+            if len(same) > 1 and all(facts.get(key) == [value] for facts in environment.of_folder.values()):
+                folders = ["every folder"]
             row = {
                 "fact": fact_title(key),
                 "value": value,

@@ -7,14 +7,15 @@ from reportgen.model.cutting import cut
 from reportgen.model.data_pages import EXPORT_HINT, data_page
 from reportgen.model.document import Section
 from reportgen.model.frames import rows_of
-from reportgen.model.names import anchor_of_test
+from reportgen.model.names import anchor_of_test, sweep_name
 from reportgen.model.run import Run
-from reportgen.model.schema import Row
+from reportgen.model.schema import Row, text
 from reportgen.model.tables import FILES, TESTS
 
 FILES_PAGE = "Files"
 _TONES = {"failed": "bad", "partial": "warning", "unread": "warning", "superseded": "neutral"}
 _WORST_FIRST = {"failed": 0, "unread": 1, "partial": 2, "ok": 3, "skipped": 4}
+_NAME = text("_name", "Test")
 _MOST_SKIPPED = 2_000
 
 
@@ -25,9 +26,16 @@ def anchor_of_file(file: Row) -> str:
 def tests_section(run: Run) -> Section:
     tests = run.tests[run.tests["status"] != "passed"]
     tests = tests.sort_values("status", key=lambda status: status != "failed", kind="stable")
-    marks: Row = {TONE: tests["status"].map(_TONES), ANCHOR: list(map(anchor_of_test, rows_of(tests)))}
+    rows = rows_of(tests)
+    added: Row = {
+        _NAME.name: list(map(sweep_name, rows)),
+        TONE: tests["status"].map(_TONES),
+        ANCHOR: list(map(anchor_of_test, rows)),
+    }
+    first = [_NAME, *(TESTS[name] for name in ("status", "failure", "message", "source", "line", "node"))]
     answers = "Tests that failed, were retried or did not run"
-    return Section("tests", data=data_page("Failed tests", answers, run, TESTS, tests.assign(**marks)))
+    pages = data_page("Failed tests", answers, run, TESTS, tests.assign(**added), first=first)
+    return Section("tests", data=pages)
 
 
 def files_section(run: Run) -> Section:

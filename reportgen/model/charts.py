@@ -53,6 +53,10 @@ class Series:
     """With `low`, the range around each value: a band along a line, and whiskers on points and bars."""
     names: Sequence[str] = ()
     """What each point is, in full. The page shows it on hover."""
+    notes: Sequence[str] = ()
+    """A line more for each point, on hover."""
+    is_guide: bool = False
+    """The others are read against it, as against a roof, so it stays when the reader isolates one."""
     colours: Sequence[str | None] = ()
     """For each bar, a colour in place of the series' own."""
 

@@ -28,6 +28,7 @@ def data_page(
     left_out: Collection[str] = (),
     remark: str = "",
     most: int = MOST_DATA_ROWS,
+    first: Sequence[Column] = (),
 ) -> list[Page]:
     """One page, or none if there are no rows. The frame may have the columns `TONE` and `ANCHOR` too."""
     if frame.empty:
@@ -35,6 +36,7 @@ def data_page(
     # The folder goes without saying beside the source.
     columns = [c for c in run.with_layout(table).columns if c.name not in (*left_out, "folder")]
     columns.sort(key=lambda column: column.name not in run.layout)
+    columns = list(dict.fromkeys([*first, *columns]))
     if table.judging and table.judging.unit_column:
         columns, frame = _a_column_for_each_unit(columns, frame, table.judging)
     block = DataTable(columns, frame, table, run.layout, most)

@@ -90,3 +90,13 @@ class Facts:
             for scope in outermost_first
             for key, values in self._values.get((origin, scope), {}).items()
         }
+
+    def inherited_by(self, folder: str) -> dict[str, str]:
+        """The facts that it takes from a folder above it, each with that folder."""
+        stated_in = {
+            key: scope
+            for origin in ("captured", "typed")
+            for scope in reversed(list(folder_and_parents(folder)))
+            for key in self._values.get((origin, scope), {})
+        }
+        return {key: scope for key, scope in stated_in.items() if scope != folder}

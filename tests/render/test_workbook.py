@@ -199,8 +199,8 @@ def test_builds_nodes_and_models_keep_their_own_results_and_versions(tmp_path):
     assert len({row["1 GiB"] for row in latencies}) == len({row["Label"] for row in latencies}) == 4
     differences = {row[0]: row[1:5] for row in rows_in(book["Environment"])[4:7]}
     assert [folders.split("/")[0] for folders in differences["Fact"]] == ["next", "next", "stable", "stable"]
-    assert differences["ROCm"] == ["7.1.0", "7.1.0", "7.0.2", "7.0.2"]
-    assert differences["Host"] == ["n1", "n2", "n1", "n2"]
+    assert differences["ROCm"] == ["7.1.0 (inherited)"] * 2 + ["7.0.2 (inherited)"] * 2
+    assert differences["Host"] == ["n1 (inherited)", "n2 (inherited)"] * 2
 
 
 def test_a_typed_fact_wins_and_the_captured_one_is_still_shown(tmp_path):

@@ -54,7 +54,8 @@ def panel_chart(panel: Panel) -> Chart | None:
     groups = _largest_groups(sorted(points, key=name_of) if panel.is_sweep else points, name_of)
     names = distinct_kernels(groups, _LEGEND_CHARS)
     colours = {name: GREY if name == _OTHERS else PALETTE[index] for index, name in enumerate(groups)}
-    roofs = list(_roof_series(slopes, peaks, x, y, space, colours if panel.is_sweep else {}))
+    lines = _roof_series(slopes, peaks, x, y, space, colours if panel.is_sweep else {})
+    roofs = [replace(line, is_guide=True) for line in lines]
     # The legend names the kernels if there are few; otherwise the labels do.
     named = by_level or panel.is_gemms or _OTHERS in groups
     labels = {} if panel.is_sweep else _labels(points, space, named)
@@ -119,7 +120,10 @@ def _marks(name: str, points: list[Row], colour: str, marker: int, labels: Mappi
     xs, ys = zip(*map(_spot, points), strict=True)
     whole_names = [p.get("shape") or f"{short_kernel(p['kernel'], 120)} {_size(p)}".strip() for p in points]
     texts = [labels.get(id(point), "") for point in points]
-    return Series(name, ys, xs, "points", colour, texts, marker=marker, names=whole_names)
+    shares = [
+        f"{figure(100 * p['roof_fraction'])}% of its roof" if p["roof_fraction"] else "" for p in points
+    ]
+    return Series(name, ys, xs, "points", colour, texts, marker=marker, names=whole_names, notes=shares)
 
 
 def _labels(points: list[Row], space: LabelSpace, with_names: bool) -> dict[int, str]:

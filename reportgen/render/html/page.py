@@ -18,7 +18,7 @@ from reportgen.render.templating import templates
 
 log = logging.getLogger(__name__)
 
-_SCRIPTS = ("report-tables.js", "report-charts.js")
+_SCRIPTS = ("report-tables.js", "report-charts.js", "report-page.js")
 
 
 def html_of(document: Document) -> bytes:
@@ -43,8 +43,10 @@ def html_of(document: Document) -> bytes:
         library = b'<script type="text/plain" id="plotly">%b</script>\n' % get_plotlyjs().encode()
     else:
         library = b""
-    scripts = (b"<script>\n%b</script>\n" % (bundled("templates") / name).read_bytes() for name in _SCRIPTS)
-    return b"".join([page.encode(errors="replace"), b"\n", *scripts, library, b"</body>\n</html>\n"])
+    source = b"\n".join((bundled("templates") / name).read_bytes() for name in _SCRIPTS)
+    # The braces keep its names apart from Plotly's.
+    script = b'<script>"use strict"; {\n%b}</script>\n' % source
+    return b"".join([page.encode(errors="replace"), b"\n", script, library, b"</body>\n</html>\n"])
 
 
 def _chart_json(chart: Chart) -> Markup:

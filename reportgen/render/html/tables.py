@@ -1,8 +1,9 @@
 """Listings and heatmaps as rows of HTML. There can be a million cells, too many for a template's loops."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from html import escape
-from math import ceil, isnan
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,12 @@ from reportgen.render.numbers import HEATMAP_FORMATS, fitting_format, formatter,
 
 _FIRST_ROWS = 25
 _ROWS_SHOWN_WHOLE = 40
-_CELLS_AT_OPENING = 20_000
 _BAND_COLUMNS = 12
 _MOST_BANDED_ROWS = 24
 _UNWRAPPED_CHARS = 40
+_SHORT_NAME_CHARS = 18
+"""A longer name is wrapped on a phone, to leave room beside it."""
+_BEFORE_THE_NAME = (*STATUS_COLUMNS, "suite")
 _SHADED_CELLS = ["<td>", *(f"<td class=s{shade}>" for shade in range(1, len(SHADES)))]
 
 
@@ -34,41 +37,41 @@ class HtmlTable(NamedTuple):
     waiting: Markup
     """The rows that the browser need not parse in order to open the page."""
     total: Markup
-    labels: int = 1
-    """How many columns stay in view as it scrolls sideways."""
+    labels: list[int]
+    """The columns that name a row. They stay in view as it scrolls sideways, and each band repeats them."""
+    band: int = 0
+    """If it is cut into bands, the most values side by side."""
 
 
 class HtmlTables:
     def __init__(self, links: Links) -> None:
         self._links = links
-        self._cells_left = _CELLS_AT_OPENING
 
     def of_listing(self, listing: Listing) -> Iterator[HtmlTable]:
         rows = listing.rows
         if columns := filled(listing.columns, rows):
-            lines = self._lines(columns, [*rows, listing.total] if listing.total else rows)
-            yield self._table("", _headers(columns), lines[: len(rows)], "".join(lines[len(rows) :]))
+            labels = _labels(columns, rows)
+            lines = self._lines(columns, [*rows, listing.total] if listing.total else rows, labels[0])
+            total = Markup("".join(lines[len(rows) :]))
+            yield _table("", _headers(columns), lines[: len(rows)], labels)._replace(total=total)
 
     def of_heatmap(self, heatmap: Heatmap) -> Iterator[HtmlTable]:
+        """A short, wide part is cut into bands of columns, so that the large sizes are not out of sight."""
         for part in heatmap.parts:
-            labels = filled(heatmap.labels, part.rows)
-            for band in _bands(part):
-                lines = map(str.__add__, self._lines(labels, band.rows), _shaded(heatmap, band))
-                headers = _headers(labels) + _value_headers(band.headers)
-                yield self._table(band.title, headers, list(lines))._replace(labels=len(labels))
+            labels, band = filled(heatmap.labels, part.rows), 0
+            is_short_and_wide = len(part.rows) <= _MOST_BANDED_ROWS and len(part.headers) > _BAND_COLUMNS
+            if is_short_and_wide and not stand_upright(part.headers):
+                part, band = _without_empty_columns(part), _BAND_COLUMNS
+            lines = list(map(str.__add__, self._lines(labels, part.rows, 0), _shaded(heatmap, part)))
+            headers = _headers(labels) + _value_headers(part.headers)
+            yield _table(part.title, headers, lines, list(range(len(labels))))._replace(band=band)
 
-    def _table(
-        self, title: str, headers: list[tuple[str, str]], lines: list[str], total: str = ""
-    ) -> HtmlTable:
-        first = len(lines) if len(lines) <= _ROWS_SHOWN_WHOLE else _FIRST_ROWS
-        count = first if self._cells_left > 0 else 0
-        self._cells_left -= count * len(headers)
-        shown, waiting = (Markup("\n".join(some)) for some in (lines[:count], lines[count:]))
-        return HtmlTable(title, headers, len(lines), first, shown, waiting, Markup(total))
-
-    def _lines(self, columns: Sequence[Column], rows: Sequence[Row]) -> list[str]:
+    def _lines(self, columns: Sequence[Column], rows: Sequence[Row], name_at: int) -> list[str]:
         """HTML lets rows and cells go without end tags, which would be a third of the file."""
-        cells = [_cells(column, [row.get(column.name) for row in rows]) for column in columns]
+        cells = [
+            _cells(column, [row.get(column.name) for row in rows], at == name_at)
+            for at, column in enumerate(columns)
+        ]
         starts = []
         for position, row in enumerate(rows):
             tone = f" class={row[TONE]}" if row.get(TONE) else ""
@@ -80,25 +83,29 @@ class HtmlTables:
         return list(map("".join, zip(starts, *cells, strict=True)))
 
 
-def _bands(part: HeatmapPart) -> Iterator[HeatmapPart]:
-    """A short, wide part is cut into bands of columns, so that the large sizes are not out of sight."""
-    if (
-        len(part.headers) <= _BAND_COLUMNS
-        or len(part.rows) > _MOST_BANDED_ROWS
-        or stand_upright(part.headers)
-    ):
-        yield part
-        return
-    known = ~np.isnan(part.values)
-    columns = np.flatnonzero(known.any(0)) if known.any() else np.arange(_BAND_COLUMNS)
-    for position, band in enumerate(np.array_split(columns, ceil(len(columns) / _BAND_COLUMNS))):
-        # A row with no numbers, such as a crash's, is in the first band alone.
-        rows = np.flatnonzero(known[:, band].any(1) | (position == 0))
-        headers, cells = [part.headers[at] for at in band], np.ix_(rows, band)
-        title = "" if position else part.title
-        yield HeatmapPart(
-            title, headers, [part.rows[at] for at in rows.tolist()], part.values[cells], part.speeds[cells]
-        )
+def _table(title: str, headers: list[tuple[str, str]], lines: list[str], labels: list[int]) -> HtmlTable:
+    first = len(lines) if len(lines) <= _ROWS_SHOWN_WHOLE else _FIRST_ROWS
+    shown, waiting = (Markup("\n".join(some)) for some in (lines[:first], lines[first:]))
+    return HtmlTable(title, headers, len(lines), first, shown, waiting, Markup(), labels)
+
+
+def _labels(columns: Sequence[Column], rows: Sequence[Row]) -> list[int]:
+    """The row's name, and what else tells rows apart before the first measurement or status."""
+    name_at = next((at for at, column in enumerate(columns) if column.name not in _BEFORE_THE_NAME), 0)
+    labels = [name_at]
+    for at, column in enumerate(columns[name_at + 1 :], start=name_at + 1):
+        if column.kind == "float" or column.name in STATUS_COLUMNS:
+            break
+        if any(row.get(column.name) != rows[0].get(column.name) for row in rows):
+            labels.append(at)
+    return labels
+
+
+def _without_empty_columns(part: HeatmapPart) -> HeatmapPart:
+    """A part with no numbers keeps one column, for its notes."""
+    kept = np.flatnonzero(~np.isnan(part.values).all(0)).tolist() or [0]
+    headers = [part.headers[at] for at in kept]
+    return replace(part, headers=headers, values=part.values[:, kept], speeds=part.speeds[:, kept])
 
 
 def _headers(columns: Sequence[Column]) -> list[tuple[str, str]]:
@@ -111,9 +118,11 @@ def _value_headers(headers: Sequence[str]) -> list[tuple[str, str]]:
     return [(header, "wrapped" if len(header) > SHORT_HEADER_CHARS else "short") for header in headers]
 
 
-def _cells(column: Column, values: list[Any]) -> list[str]:
+def _cells(column: Column, values: list[Any], is_name: bool) -> list[str]:
     if column.kind == "text":
         classes = "t status" if column.name in STATUS_COLUMNS else "t"
+        if is_name and any(len(str(value)) > _SHORT_NAME_CHARS for value in values):
+            classes += " name"
         return [_text_cell(value, classes) for value in values]
     numbers = numbers_in(values)
     written = formatter(column.number_format or fitting_format(numbers))
