@@ -18,7 +18,7 @@ from reportgen.judging.sections.digest import digest_of
 from reportgen.judging.sections.figures import against_baseline, against_first
 from reportgen.judging.sections.trends import trends_section
 from reportgen.judging.sections.verdict import too_little, verdict_of
-from reportgen.judging.sections.within import sections_within
+from reportgen.judging.sections.within import sections_within, sign_off_beside_changes
 from reportgen.kinds import KINDS
 from reportgen.model.document import Document, Judged, Section
 from reportgen.model.errors import ReportgenError
@@ -58,6 +58,7 @@ def night_document(run: Run, history: History, nights: Nights, settings: Setting
     if len(history.nights) > 1 and too_little(history):
         news += 1
     sections = [changes_section(history), trends_section(history), *within]
+    sections += sign_off_beside_changes(history.within, run, settings)
     counts = history.counts | {"news": news}
     judged = Judged(verdict_of(history, within), sections, history.environment_changes, counts)
     document = document_of(run, settings, "nightly", judged, viewer)
@@ -76,9 +77,11 @@ def comparison_document(together: Run, comparison: Comparison, settings: Setting
         tables = {
             name: frame.drop(columns=RUN) for name, frame in stacked([r.tables for r in side.repeats]).items()
         }
-        found = within_run(replace(side.repeats[-1], tables=tables), settings, side.name)
+        run = replace(side.repeats[-1], tables=tables)
+        found = within_run(run, settings, side.name)
         within += sections_within(found, f" ({side.name})" if len(comparison.sides) > 2 else "")
     sections = [changes_section(comparison), *(s if s.findings else replace(s, figures=()) for s in within)]
+    sections += sign_off_beside_changes(found, run, settings)  # of the last side
     verdict = verdict_of(comparison, within)
     judged = Judged(verdict, sections, comparison.environment_changes, comparison.counts, own_summary=True)
     runs = [run for side in comparison.sides for run in side.repeats]

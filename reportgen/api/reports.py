@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from reportgen.api.loading import Paths, load, settled
+from reportgen.api.loading import Paths, as_paths, load_retested, settled
 from reportgen.delivery.files import write_files
 from reportgen.document import document_of
 from reportgen.model.document import Document
@@ -54,11 +54,17 @@ class Report:
         return [finding for finding in self.summary.findings if finding.state in ("", "confirmed")]
 
 
-def build(paths: Paths, output: Outputs = DEFAULT_OUTPUT, settings: Settings | None = None) -> Report:
-    """Writes the report of the logs in `paths`."""
+def build(
+    paths: Paths, output: Outputs = DEFAULT_OUTPUT, settings: Settings | None = None, *, retest: Paths = ()
+) -> Report:
+    """Writes the report of the logs in `paths`.
+
+    The results in each path of `retest`, in turn, replace those of the same test on the same nodes.
+    """
     outputs = checked_outputs(output)
-    settings = settled(settings, paths)
-    run = load(paths, settings)
+    paths, retests = as_paths(paths), as_paths(retest) if retest else []
+    settings = settled(settings, [*paths, *retests])
+    run = load_retested(paths, retests, settings)
     spare_inputs(outputs, [run])
     document = document_of(run, settings)
     write_report(document, outputs)

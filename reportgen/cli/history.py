@@ -51,7 +51,9 @@ def compare(
         raise typer.BadParameter("give a base and at least one side to compare with it")
     inputs = [*sides, *(side.partition("=")[2] or side for side in sides)]
     with options.progress():
-        settings = options.settings(inputs, by=by, where=as_where(where), history={"archive": archive})
+        settings = options.settings(
+            inputs, by=by, where=as_where(where), history={"archive": archive}, **gates.overrides
+        )
         report = reportgen.compare(sides, output or "comparison.xlsx", settings)
     show_report(report, options)
     options.finish(report.runs, (fail_on_regression and report.regressed) or gates.tripped(report, settings))
@@ -70,7 +72,9 @@ def nightly(
 ) -> None:
     """Judge a night against the archive, store it, and deliver it."""
     with options.progress():
-        settings = options.settings(paths, by=by, history={"archive": archive}, mail=asdict(mailing))
+        settings = options.settings(
+            paths, by=by, history={"archive": archive}, mail=asdict(mailing), **gates.overrides
+        )
         night = reportgen.nightly(paths, output=output or "report.xlsx", settings=settings)
     done = {name: getattr(night, name) for name in ("run_id", "stored", "mailed", "pushed", "problems")}
     if show_report(night, options, **done):

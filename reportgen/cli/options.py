@@ -113,6 +113,10 @@ class Gates:
     fail_on_outlier: FailOnOutlier = False
     fail_on_target: FailOnTarget = False
 
+    @property
+    def overrides(self) -> dict[str, bool]:
+        return {"sign_off": True} if self.fail_on_outlier else {}
+
     def tripped(self, report: "Report", settings: "Settings") -> bool:
         if self.fail_on_target and not settings.targets:
             console.fail("--fail-on-target has no pass mark to check; set [[targets]] in the config")

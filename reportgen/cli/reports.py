@@ -51,11 +51,17 @@ def build(
     output: Outputs = None,
     by: By = None,
     where: Where = None,
+    retest: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Later logs that replace the same tests on the same nodes."),
+    ] = None,
 ) -> None:
     """Write report.xlsx, and print the verdict and key figures."""
     with options.progress():
-        settings = options.settings(paths, by=by, where=as_where(where))
-        report = reportgen.build(paths, output or "report.xlsx", settings)
+        settings = options.settings(
+            [*paths, *(retest or ())], by=by, where=as_where(where), **gates.overrides
+        )
+        report = reportgen.build(paths, output or "report.xlsx", settings, retest=retest or ())
     show_report(report, options)
     options.finish(report.runs, gates.tripped(report, settings))
 

@@ -11,9 +11,8 @@ from reportgen.document.environment_page import environment_section
 from reportgen.document.files import files_section, tests_section
 from reportgen.document.trouble import Trouble
 from reportgen.document.verdict import own_verdict, with_doubt, with_unread, worst_first
-from reportgen.judging.fleets.within import within_run
 from reportgen.judging.sections.ranking import ranking_section
-from reportgen.judging.sections.within import sections_within
+from reportgen.judging.sections.within import sections_of_run
 from reportgen.kinds import KINDS, RESULT_TABLES
 from reportgen.kinds.steps import sections_of
 from reportgen.model.charts import Chart
@@ -38,6 +37,7 @@ _BESIDE_THE_KINDS = (
     _VIEWS,
     "changes",
     "trends",
+    "sign-off",
     "fleet",
     "targets",
     "ranking",
@@ -57,7 +57,7 @@ def document_of(
 ) -> Document:
     """`occasion` ends the default title, as in 'MI300X nightly'."""
     trouble, environment, kinds = Trouble(run), Environment(run), sections_of(run, settings)
-    judges = judged.sections if judged else sections_within(within_run(run, settings))
+    judges = judged.sections if judged else sections_of_run(run, settings)
     ranking = [ranking_section(run, settings.by, settings)] if settings.by else []
     first = [*judges, *ranking] if judged else [*ranking, *judges]
     viewer = viewer or Viewer([run], settings)
@@ -91,6 +91,7 @@ def document_of(
         environment_changes=tuple(judged.environment_changes if judged and "environment" in included else ()),
         ranking=tuple(rank for section in sections for rank in section.ranking),
         views=tuple(views.views),
+        nodes=tuple(node for section in every for node in section.nodes),
         counts={**_counts(run, trouble, every), **(judged.counts if judged else {})},
     )
     pages = [page for section in sections for page in section.pages]

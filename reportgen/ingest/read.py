@@ -18,9 +18,13 @@ from reportgen.model.units import count_of, printable
 log = logging.getLogger(__name__)
 
 
-def read_run(paths: Sequence[Path], settings: Settings, digests: bool = False) -> Run:
+def read_run(
+    paths: Sequence[Path], settings: Settings, digests: bool = False, without: Sequence[Path] = ()
+) -> Run:
     """`digests` fills `files.digest` for benchmark files, which takes a second pass over them."""
     entries, alone = walk(paths), len(paths) == 1 and paths[0].is_file()
+    for path in map(Path.resolve, without):
+        entries = [entry for entry in entries if not Path(entry.path).resolve().is_relative_to(path)]
     log.info("Reading %s", count_of(len(entries), "file"))
     found = gather(entries, settings, digests, alone)
     tables = {name: frame_of_blocks(table, found.blocks.pop(name, [])) for name, table in TABLES.items()}

@@ -28,6 +28,7 @@ IS_COPY = "_is_copy"
 
 _LEAST_SHARE_OF_TIME = 0.005
 _OF_OUTCOMES = Judging((), sweep_name)
+_OUTCOME = ("status", "failure", "message", "ran_on")
 
 
 class Metric(NamedTuple):
@@ -83,6 +84,8 @@ class Result(NamedTuple):
     """With `failure` and `message`: a test's outcome."""
     failure: str
     message: str
+    ran_on: str
+    """All its hosts. A failed test's `node` may be only the one that printed the error."""
 
     @property
     def judging(self) -> Judging:
@@ -135,7 +138,9 @@ def results_of(
         time = np.bincount(result_of_row, _time_spent(frame, table), len(results))
         parts.append(results.assign(also=also, time=time, rows=np.bincount(result_of_row)).join(described))
         count += len(results)
-    frame = placed(pd.concat(parts, ignore_index=True), Names(settings.history.ignore))
+    names = Names(settings.history.ignore)
+    frame = placed(pd.concat(parts, ignore_index=True), names)
+    frame["ran_on"] = frame["ran_on"].map(cache(names.given)).where(frame["ran_on"] != "", frame["node"])
     frame = frame.astype({"is_copy": bool, "least_floor": float})
     return ResultTable(frame.assign(share=_shares(frame)), rows)
 
@@ -181,7 +186,7 @@ def _constant_columns(table: Table) -> list[str]:
     bases = (table[metric].basis for metric in (*judging.metrics, *judging.also))
     leading = (column for where in judging.quoted_first.values() for column in where)
     own = judging.unit_column, judging.better_column, judging.peers_column, judging.share_column
-    outcome = ("status", "failure", "message") if table is TESTS else ()
+    outcome = _OUTCOME if table is TESTS else ()
     names = (*bases, *leading, *own, *judging.logged_units.values(), *judging.only, *judging.weight_within)
     return [name for name in dict.fromkeys((*names, *outcome)) if name]
 
@@ -190,7 +195,7 @@ def _described_by(table: Table, frame: pd.DataFrame) -> list[str]:
     return [name for name in (*_constant_columns(table), IS_COPY, COVERS) if name in frame]
 
 
-_DESCRIBED = ["metrics", "like", "least_floor", "total", "is_copy", "status", "failure", "message"]
+_DESCRIBED = ["metrics", "like", "least_floor", "total", "is_copy", *_OUTCOME]
 
 
 def _described(table: Table, also: str, cells: Row) -> tuple[Any, ...]:
@@ -203,7 +208,7 @@ def _described(table: Table, also: str, cells: Row) -> tuple[Any, ...]:
         _LEAST_SHARE_OF_TIME / share if share else 0.0,
         tuple(cells.get(name) for name in judging.weight_within),
         bool(cells.get(IS_COPY)),
-        *(cells.get(name) or "" for name in ("status", "failure", "message")),
+        *(cells.get(name) or "" for name in _OUTCOME),
     )
 
 

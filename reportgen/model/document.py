@@ -8,7 +8,7 @@ from reportgen.model.charts import Chart
 from reportgen.model.findings import EnvironmentChange, Finding
 from reportgen.model.grids import Viewing
 from reportgen.model.settings import LookSettings
-from reportgen.model.summary import Figure, Item, Rank, Summary, Verdict, ViewCells
+from reportgen.model.summary import Figure, Item, NodeStatus, Rank, Summary, Verdict, ViewCells
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Section:
     answer: Verdict | None = None
     """What the report was asked for, as with `--by`. The verdict on a single run starts with it."""
     views: Sequence[ViewCells] = ()
+    nodes: Sequence[NodeStatus] = ()
     alarm: str = ""
     """Bad news in a few words, for the headline: '3 slow nodes'. The verdict is then not green."""
     culprits: Sequence[str] = ()

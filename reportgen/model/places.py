@@ -25,11 +25,13 @@ Pairs = tuple[tuple[str, Any], ...]
 
 REPEAT = "repeat"
 """The name in a layout whose values are repeats."""
+STANDS_AT = "_stands_at"
+"""In a re-tested run: the path that a new result has in place of its own, so that it keeps its peers."""
 FEWEST_PEERS = 3
 TOO_MANY_TO_LIST = 32
 """More folders than this that differ only in their numbers are one group, whatever those numbers mean."""
 
-_WHERE = ("folder", "source", "node", "logged_settings", "device")
+_WHERE = ("folder", "source", "node", "logged_settings", "device", STANDS_AT)
 
 
 def with_places(
@@ -201,6 +203,7 @@ def _tests(results: pd.DataFrame, names: Names) -> dict[str, Any]:
 def _paths(results: pd.DataFrame, names: Names) -> dict[str, Any]:
     files = (source.rpartition("/")[2] for source in results["source"])
     paths = [f"{folder or '.'}/{file}" for folder, file in zip(results["folder"], files, strict=True)]
+    paths = [given or own for given, own in zip(results[STANDS_AT], paths, strict=True)]
     if results["repeat"].any():
         paths = _without_repeats(paths, results["repeat"].tolist())
 

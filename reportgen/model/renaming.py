@@ -14,6 +14,8 @@ Renames = Mapping[str, Mapping[str, str]]
 
 def renamed(tables: Mapping[str, pd.DataFrame], names: Renames) -> Mapping[str, pd.DataFrame]:
     """The first glob that matches a value names it."""
+    if "node" in names:
+        names = {"ran_on": names["node"], **names}
     return {name: _renamed(frame, names) for name, frame in tables.items()} if names else tables
 
 

@@ -25,6 +25,15 @@ class Original(NamedTuple):
     """Why the archive keeps no copy of it, if it keeps none."""
 
 
+class Retested(NamedTuple):
+    before: Run
+    """The run without its re-tests."""
+    folders: tuple[str, ...]
+    """The sources of each re-test begin with one of these."""
+    replaced: frozenset[str]
+    """The sources that were replaced, wholly or in part."""
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     name: str
@@ -41,6 +50,7 @@ class Run:
     """The columns that a layout added to every table."""
     filtered: str = ""
     """What `--where` kept of it, in words."""
+    retested: Retested | None = None
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         """Each table is an attribute too."""

@@ -162,6 +162,8 @@ class Settings(SettingsGroup, frozen=True):
     project_to: tuple[str, ...] = ()
     layout: str | None = None
     by: str | None = None
+    sign_off: bool = False
+    """Whether to accept or reject each node even without pass marks."""
     workers: Annotated[int, Meta(gt=0)] | None = None
     traceback: bool = False
     meta: dict[str, str] = {}
@@ -182,3 +184,7 @@ class Settings(SettingsGroup, frozen=True):
     names: dict[str, dict[str, str]] = {}
     """For a column: globs, and the name of the values that match each."""
     views: tuple[View, ...] = ()
+
+    @property
+    def signs_off(self) -> bool:
+        return self.sign_off or bool(self.targets)

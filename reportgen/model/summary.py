@@ -67,6 +67,14 @@ class Rank(Struct, frozen=True):
     """The geometric mean of its speed against the best, over the tests that all values share."""
 
 
+class NodeStatus(Struct, frozen=True):
+    """A node's line on the sign-off sheet."""
+
+    node: str
+    status: Literal["accepted", "rejected", "incomplete"]
+    reasons: tuple[str, ...] = ()
+
+
 class Verdict(NamedTuple):
     headline: str
     sentence: str
@@ -97,6 +105,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     ranking: tuple[Rank, ...] = ()
     """With `--by`: best first."""
     views: tuple[ViewCells, ...] = ()
+    nodes: tuple[NodeStatus, ...] = ()
+    """With pass marks or `sign_off`: worst first."""
     counts: dict[str, int] = {}
     archived: str | None = None
     """Where the archive keeps this workbook."""

@@ -20,7 +20,12 @@ TESTS = declare(
     "tests",
     "Tests",
     TEST_KEY,
-    (text("status", "Status"), text("failure", "Failure"), text("message", "Message")),
+    (
+        text("status", "Status"),
+        text("failure", "Failure"),
+        text("message", "Message"),
+        text("ran_on", "Ran on"),
+    ),
 )
 
 ENVIRONMENT = declare(

@@ -189,13 +189,14 @@ class Results:
         otherwise: TestStatus = "passed",
         gives_numbers: bool = True,
     ) -> None:
-        """How a run ended. A failed test's node is the host that its error names: the one to look at."""
+        """How a run ended. If its error names a host, that is its `node`, and `ran_on` has all of them."""
         if error is None:
             self.test(file, line, key, otherwise, gives_numbers=gives_numbers)
             return
         if error.node:
             short, hosts = error.node.partition(".")[0], (key.get("node") or "").split(",")
-            key = {**key, "node": next((h for h in hosts if h.partition(".")[0] == short), error.node)}
+            named = next((host for host in hosts if host.partition(".")[0] == short), error.node)
+            key = {**key, "node": named, "ran_on": key["node"] if len(hosts) > 1 else None}
         self.test(file, error.line or line, key, "failed", error.failure, error.message)
 
     def tests(self) -> list[Row]:

@@ -16,6 +16,8 @@ COLLECTIVES = ("all_reduce", "broadcast")
 def test_its_commands_say_what_it_shows(cli, tmp_path):
     write_cluster(tmp_path / "logs", 12, slow={5: 1.25}, collectives=COLLECTIVES)
     write_cluster(tmp_path / "repaired", 12, seed=2, collectives=COLLECTIVES)
+    for folder in set((tmp_path / "repaired").iterdir()) - {tmp_path / "repaired" / "node005"}:
+        shutil.rmtree(folder)
     (tmp_path / "marks.toml").write_text(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])
     statuses = []
     for block in re.findall(r"```console\n\$ reportgen (.*?)```", PAGE, re.DOTALL):
@@ -24,7 +26,7 @@ def test_its_commands_say_what_it_shows(cli, tmp_path):
         assert set(shown) <= set(done.out.splitlines()), done
         statuses.append(done.status)
     assert statuses == [3, 3, 0]
-    assert {"Fleet", "Targets"} <= set(
+    assert {"Sign-off", "Fleet", "Targets"} <= set(
         openpyxl.load_workbook(tmp_path / "acceptance.xlsx", read_only=True).sheetnames
     )
     assert "node005" in (tmp_path / "acceptance.html").read_text()

@@ -7,11 +7,14 @@ from functools import cached_property
 import pandas as pd
 
 from reportgen.judging.fleets.alike import NODE
+from reportgen.judging.fleets.checks import checks_of
 from reportgen.judging.fleets.facts import OddFact, odd_facts
 from reportgen.judging.fleets.lacking import lacking, without_peers
+from reportgen.judging.fleets.pairs import to_blame
 from reportgen.judging.fleets.peers import Peers
 from reportgen.judging.fleets.slow import Flagged, slow_members
 from reportgen.judging.results import ResultTable
+from reportgen.model.paths import hosts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,12 @@ class Fleet:
     slow: list[Flagged]
     """Worst first."""
     lacking: list[Flagged]
+    blamed: set[str]
+    """The hosts that explain slow or failed pairs."""
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        return checks_of(self.results, self.run, self.peers)
 
     @property
     def nodes(self) -> Peers | None:
@@ -45,9 +54,12 @@ def fleet_of(
 ) -> Fleet:
     """`every` is what `peers_among` gives, for this run and perhaps others."""
     peers = [own for own in (sort.in_run(run) for sort in every) if len(own.members)]
+    of_run = results.frame[results.frame["run"] == run]
+    has_pairs = any(len(hosts_of(node)) == 2 for node in of_run["ran_on"].unique())
+    blamed = to_blame(checks_of(results, run, peers)) if has_pairs else set()
     # A result is named once: among its like before across nodes, and by its main metric first.
     slow: dict[object, Flagged] = {}
-    for result, flagged in (found for sort in peers for found in slow_members(sort, results, side)):
+    for result, flagged in (found for sort in peers for found in slow_members(sort, results, side, blamed)):
         slow.setdefault(
             (
                 result.table,
@@ -60,8 +72,9 @@ def fleet_of(
         )
     lacks = []
     if nodes := _nodes(peers):
-        lacks = lacking(nodes.members, results, results.frame[results.frame["run"] == run], facts, side)
-    return Fleet(results, run, facts, peers, sorted(slow.values(), key=lambda flagged: -flagged.gap), lacks)
+        lacks = lacking(nodes.members, results, of_run, facts, side)
+    worst_first = sorted(slow.values(), key=lambda flagged: -flagged.gap)
+    return Fleet(results, run, facts, peers, worst_first, lacks, blamed)
 
 
 def _nodes(peers: Sequence[Peers]) -> Peers | None:

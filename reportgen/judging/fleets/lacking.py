@@ -24,7 +24,7 @@ def lacking(
     """`nodes` are the members that were compared as nodes, and `of_run` has their run's results."""
     failures = defaultdict(list)
     for failure in map(results.__getitem__, of_run.index[of_run["status"] == "failed"]):
-        failures[failure.node].append(failure)
+        failures[failure.ran_on].append(failure)
     hosts = nodes["node"].map(lambda node: len(hosts_of(node)))
     return [
         *_idle(of_run, facts, side),

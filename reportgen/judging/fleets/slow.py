@@ -1,7 +1,6 @@
 """The findings about nodes, links and folders that are slower than their peers."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,6 @@ from reportgen.model.findings import Finding
 from reportgen.model.paths import hosts_of
 from reportgen.model.units import count_of
 from reportgen.model.words import in_lower_case
-
-_THROUGHOUT = 0.9
 
 
 class Flagged(NamedTuple):
@@ -43,22 +40,27 @@ class Flagged(NamedTuple):
         return bool(self.finding.state) and not self.finding.is_news
 
 
-def slow_members(peers: Peers, results: ResultTable, side: str | None) -> Iterator[tuple[Result, Flagged]]:
+def slow_members(
+    peers: Peers, results: ResultTable, side: str | None, blamed: Collection[str]
+) -> Iterator[tuple[Result, Flagged]]:
+    """In each test, the slow pairs of a `blamed` host are one finding about that host."""
     members = peers.members.assign(others=peers.members.groupby("peers")["label"].transform("size") - 1)
     slow = members.dropna(subset="slow_by").sort_values("slow_by", ascending=False, kind="stable")
     points: dict[Any, pd.DataFrame] = dict(
         list(peers.points[peers.points["is_slow"]].sort_values("point").groupby("member"))
     )
-    for group, own in slow.groupby("peers", sort=False):
+    for _, own in slow.groupby("peers", sort=False):
         rows: list[Any] = list(own.itertuples())
-        blamed = (
-            _slow_throughout(members.loc[members["peers"] == group, "node"], rows) if rows[0].is_pair else {}
-        )
-        for host, pairs in blamed.items():
+        pairs_of: dict[str, list[Any]] = {}
+        for pair in (row for row in rows if row.is_pair and len(hosts_of(row.node)) == 2):
+            for host in hosts_of(pair.node):
+                if host in blamed:
+                    pairs_of.setdefault(host, []).append(pair)
+        for host, pairs in pairs_of.items():
             typical = pairs[len(pairs) // 2]._replace(node=host, label=host)
             yield results[typical.result], _flagged(typical, points[typical.Index], results, side, len(pairs))
         for member in rows:
-            if blamed.keys().isdisjoint(hosts_of(str(member.node))):
+            if pairs_of.keys().isdisjoint(hosts_of(str(member.node))):
                 yield results[member.result], _flagged(member, points[member.Index], results, side)
 
 
@@ -75,18 +77,6 @@ def id_of_member(member: Any, results: ResultTable, side: str | None = None) -> 
     result = results[member.result]
     who = member.label if member.what in PLACES else member.node or result.place_name
     return outlier_id(result, who, "outlier", side)
-
-
-def _slow_throughout(everyone: "pd.Series[str]", slow_pairs: list[Any]) -> dict[str, list[Any]]:
-    """The hosts that are slow in nearly all their pairs, and those pairs."""
-    pairs, slow = Counter(host for pair in everyone for host in hosts_of(pair)), defaultdict(list)
-    for pair in slow_pairs:
-        for host in hosts_of(pair.node):
-            slow[host].append(pair)
-    bad = {host: own for host, own in slow.items() if len(own) >= max(2, _THROUGHOUT * pairs[host])}
-    # A good node whose only partners were bad ones is not to blame.
-    partners = {host: {other for pair in own for other in hosts_of(pair.node)} for host, own in bad.items()}
-    return {host: own for host, own in bad.items() if partners[host] - bad.keys()}
 
 
 def _flagged(

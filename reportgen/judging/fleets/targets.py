@@ -55,6 +55,8 @@ class TargetOutcome:
     """By what share of the mark that value clears it; negative if it does not."""
     hint: str = ""
     """Why nothing matches it, if nothing does."""
+    met_by: Collection[str] = ()
+    """The nodes or pairs that met it."""
 
 
 def outcomes(
@@ -111,10 +113,8 @@ class _Check:
         missed = {row["who"]: self._miss(table, row) for row in _records(worst[worst["margin"] < 0])}
         for number in failed.index:
             failure = self._results[number]
-            words, where = (
-                f"its test failed ({failure.failure})",
-                {"source": failure.source, "folder": failure.folder},
-            )
+            words = f"its test failed ({failure.failure})"
+            where = {"source": failure.source, "folder": failure.folder, "failure": failure.failure}
             missed.setdefault(
                 who[number], self._flagged(words, who[number], number, remark=failure.message, **where)
             )
@@ -122,12 +122,13 @@ class _Check:
             self._idle(every, who, hosts)
         )
         for name in sorted(absent.keys() - missed.keys() - set(worst["who"])):
-            missed[name] = self._flagged("no result", name, absent[name])
+            missed[name] = self._flagged("no result", name, absent[name], failure="absent")
         valid = worst.loc[worst["margin"] > _NOT_VALID, ["measured", "margin"]].itertuples(index=False)
         mark = self._mark(self._unit(table, rows_of(rows[:1])[0]))
-        return TargetOutcome(
-            self._name, mark, list(missed.values()), {*worst["who"], *missed}, *next(valid, (None, None))
-        )
+        value, margin = next(valid, (None, None))
+        checked = {*worst["who"], *missed}
+        met_by = (checked - missed.keys()) & set(matched["node"]) - {""}
+        return TargetOutcome(self._name, mark, list(missed.values()), checked, value, margin, met_by=met_by)
 
     def _rows_of(self, table: str) -> pd.DataFrame:
         rows = self._results.rows.get((table, ""), pd.DataFrame())
@@ -258,7 +259,7 @@ class _Check:
         """Without a result, `who` is a node."""
         target, node, shown = self._target, who, who
         if result is not None:
-            node = self._results[result].node
+            node = self._results[result].ran_on
             shown = node_in_full(node, self._results[result].node_folder) or who
         name = f"{self._name} {'on' if node else 'in'} {shown}" if who else self._name
         identity = (target.table, target.metric, sorted(target.where.items()), target.min, target.max, who)
@@ -305,7 +306,7 @@ def _who(results: pd.DataFrame) -> "pd.Series[str]":
     files = (
         results["date"].where(results["age"] > 0, "") + " " + results["path"].str.lstrip("/")
     ).str.strip()
-    return results["node"].mask(results["node"] == "", files if files.nunique() > 1 else "")
+    return results["ran_on"].mask(results["ran_on"] == "", files if files.nunique() > 1 else "")
 
 
 def _default_name(target: Target) -> str:

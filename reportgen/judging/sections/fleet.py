@@ -10,6 +10,7 @@ from reportgen.judging.changes.wording import first_three
 from reportgen.judging.fleets.alike import NODE, PLACES
 from reportgen.judging.fleets.facts import OddFact
 from reportgen.judging.fleets.fleet import Fleet
+from reportgen.judging.fleets.pairs import in_words, pairs_by_node
 from reportgen.judging.fleets.slow import Flagged
 from reportgen.judging.sections.fleet_pictures import charts_of, matrix_pages
 from reportgen.model import parameters
@@ -21,6 +22,7 @@ from reportgen.model.cutting import (
     MOST_CHARTS,
     MOST_LINES,
     PAGEFUL,
+    SCREENFUL,
     TOP,
     cut,
     first_and_rest,
@@ -30,7 +32,7 @@ from reportgen.model.environment import fact_title
 from reportgen.model.grouping import grouped_by
 from reportgen.model.paths import hosts_of
 from reportgen.model.places import FEWEST_PEERS
-from reportgen.model.schema import Column, Row, real, text
+from reportgen.model.schema import Column, Row, real, text, whole
 from reportgen.model.summary import Figure, Item
 from reportgen.model.units import count_of, printable
 from reportgen.model.words import and_others, capital, in_a_row, listed, speed_in_words
@@ -48,6 +50,14 @@ _SLOW_COLUMNS = (
     text("since", "Since"),
     text("remark", "Note"),
 )
+_PAIR_COLUMNS = (
+    text("node", "Node"),
+    text("remark", "Note"),
+    whole("pairs", "Pairs"),
+    whole("slow", "Slow"),
+    whole("failed", "Failed"),
+    whole("bad", "Either"),
+)
 _FACT_COLUMNS = (
     text("node", "Node"),
     text("fact", "Fact"),
@@ -61,7 +71,7 @@ def fleet_section(
 ) -> Section | None:
     """`suffix` tells apart the pages of several sides. `regressed` has the nodes and tables whose slowness a
     regression already tells of."""
-    if not fleet.peers and not fleet.without_peers:
+    if not (fleet.peers or fleet.without_peers or fleet.blamed):
         return None
     name, nodes = f"Outliers{suffix}", fleet.nodes
     said = [
@@ -72,7 +82,7 @@ def fleet_section(
     told = [one for one in (*said, *fleet.lacking) if one.finding.state != "suspect"]
     of_places = [one for one in told if one.what in PLACES]
     of_nodes = [one for one in told if one.what not in PLACES]
-    charts, blocks = _charts(fleet), list(_exceptions(fleet))
+    charts, blocks = _charts(fleet), [*_bad_pairs(fleet), *_exceptions(fleet)]
     if charts:
         blocks += [Heading("Against the median"), Charts(charts)]
     noun, keeping_up, count = _census(fleet)
@@ -125,9 +135,11 @@ def _census(fleet: Fleet) -> tuple[str, int, int]:
     singles = {node for node in everyone if len(hosts_of(node)) == 1}
     noun = "node" if singles else "pair" if {len(hosts_of(node)) for node in everyone} == {2} else "set"
     named, counted = {flagged.finding.node for flagged in fleet.slow}, singles or everyone
+    if fleet.nodes and not singles:
+        named = set(fleet.nodes.members.dropna(subset="slow_by")["node"])
     if len(counted) < FEWEST_PEERS:
         return noun, 0, 0
-    return noun, sum(named.isdisjoint([node, *hosts_of(node)]) for node in counted), len(counted)
+    return noun, len(counted - named), len(counted)
 
 
 def _agreement(fleet: Fleet, noun: str, keeping_up: int, count: int) -> str:
@@ -179,12 +191,16 @@ def _shortened(lines: list[Item], names: Sequence[str], page: str) -> list[Item]
 def _node_lines(fleet: Fleet, told: Sequence[Flagged], page: str) -> list[Item]:
     """One line for each node: its slowness, what it lacks and how it differs."""
     differing = grouped_by(fleet.odd_facts, lambda odd: odd.node)
-    by_node = _by_who(sorted(told, key=lambda flagged: flagged.is_known))
+    by_node = _by_who(sorted(told, key=lambda flagged: (flagged.is_known, flagged.who not in fleet.blamed)))
     tests = fleet.nodes.members["label"].value_counts() if fleet.nodes else pd.Series()
-    lines = []
+    pairs = pairs_by_node(fleet.checks) if fleet.blamed else pd.DataFrame()
+    only_failing = sorted(fleet.blamed - {one.finding.node for one in fleet.slow})
+    lines = [Item("bad", "Failing node", f"{host}: {in_words(pairs, host)}", page) for host in only_failing]
     for who, own in by_node.items():
         slow, lacks = ([f for f in own if f.finding.kind == kind] for kind in ("outlier", "missing"))
         clauses = [_slowness(slow, tests.get(who, 0))] if slow else []
+        if slow and who in fleet.blamed:
+            clauses = [in_words(pairs, who), f"{slow[0].words} in {slow[0].test}"]
         if lacks:
             clauses.append(f"no result for {_tests(lacks)}")
         if odd := differing.get(own[0].finding.node or ""):
@@ -194,7 +210,7 @@ def _node_lines(fleet: Fleet, told: Sequence[Flagged], page: str) -> list[Item]:
             lines.append(Item("neutral", "Known", words + _since(own), page))
         else:
             lines.append(Item("bad", f"Slow {slow[0].what}" if slow else "Missing", words, page))
-    return _shortened(lines, list(by_node), page)
+    return _shortened(lines, [*only_failing, *by_node], page)
 
 
 def _place_lines(told: Sequence[Flagged], page: str) -> list[Item]:
@@ -263,6 +279,20 @@ def _tests(own: Sequence[Flagged]) -> str:
 def _set_up(odd_facts: Sequence[OddFact]) -> str:
     facts = [printable(f"{fact_title(d.key)} {d.value}, where its peers have {d.usual}") for d in odd_facts]
     return "; ".join(facts[:2]) + (f"; {len(facts) - 2} more facts differ" if facts[2:] else "")
+
+
+def _bad_pairs(fleet: Fleet) -> Iterator[Block]:
+    if not (fleet.blamed or any(one.what == "pair" for one in fleet.slow)):
+        return
+    counts = pairs_by_node(fleet.checks).query("bad > 0").sort_values("bad", ascending=False, kind="stable")
+    explains = {"remark": "Explains its bad pairs", TONE: "bad"}
+    rows = [
+        {"node": host, **own.to_dict(), **(explains if host in fleet.blamed else {})}
+        for host, own in counts.iterrows()
+    ]
+    first = cut(rows, SCREENFUL, "nodes that have a bad pair")
+    yield from (Heading("Bad pairs, by node"), Listing(_PAIR_COLUMNS, first.shown))
+    yield from first.remarks()
 
 
 def _exceptions(fleet: Fleet) -> Iterator[Block]:

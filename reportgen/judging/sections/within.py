@@ -1,12 +1,38 @@
 """The sections on what one run shows by itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from reportgen.judging.fleets.within import Within
+from reportgen.judging.fleets.sign_off import sign_off
+from reportgen.judging.fleets.within import Within, within_run
 from reportgen.judging.sections.fleet import fleet_section
+from reportgen.judging.sections.retest import retest_section
+from reportgen.judging.sections.sign_off import sign_off_section
 from reportgen.judging.sections.targets import targets_section
 from reportgen.model.document import Section
 from reportgen.model.findings import Finding
+from reportgen.model.run import Run
+from reportgen.model.settings import Settings
+
+
+def sections_of_run(run: Run, settings: Settings) -> list[Section]:
+    """Of a run that is not set against others."""
+    within, first = within_run(run, settings), []
+    if settings.signs_off or run.retested:
+        found = sign_off(within, run)
+        if settings.signs_off and found.nodes:
+            first.append(sign_off_section(found, within.marks, run))
+        if run.retested:
+            before = run.retested.before
+            first.append(retest_section(sign_off(within_run(before, settings), before), found, run.retested))
+    return [*first, *sections_within(within)]
+
+
+def sign_off_beside_changes(within: Within, run: Run, settings: Settings) -> list[Section]:
+    """For a night or a comparison, whose Summary is about what changed."""
+    if settings.signs_off and (found := sign_off(within, run)).nodes:
+        return [replace(sign_off_section(found, within.marks, run), figures=(), attention=())]
+    return []
 
 
 def sections_within(within: Within, suffix: str = "", between_runs: Sequence[Finding] = ()) -> list[Section]:
