@@ -8,7 +8,7 @@ from reportgen.model.version import __version__
 
 # Imported on first use, so that `reportgen --help` does not wait for pandas.
 _API = {
-    "config": ("load_settings", "devices", "init"),
+    "config": ("load_settings", "devices", "init", "init_template"),
     "host": ("env", "env_script"),
     "loading": ("load", "inspect"),
     "reports": ("build",),

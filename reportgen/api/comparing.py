@@ -16,7 +16,7 @@ from reportgen.api.archiving import find_results, open_archive
 from reportgen.api.config import load_settings
 from reportgen.api.judged import comparison_document
 from reportgen.api.loading import load_whole
-from reportgen.api.reports import Outputs, Report, checked_outputs, spare_inputs, write_report
+from reportgen.api.reports import Outputs, Report, checked_outputs, publish, spare_inputs
 from reportgen.archive import Archive
 from reportgen.judging.comparing import Side, compare_sides
 from reportgen.judging.nights.history import judge
@@ -58,8 +58,7 @@ def compare(
         loaded, settings, judge(nights, settings) if nights and nights.nights else None
     )
     document = comparison_document(_together(loaded), comparison, settings)
-    write_report(document, outputs)
-    return Report(outputs, document.summary, runs, comparison.trips)
+    return Report(outputs, publish(document, outputs, settings), runs, comparison.trips)
 
 
 def _split(side: str) -> tuple[str | None, str]:

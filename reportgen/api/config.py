@@ -29,6 +29,7 @@ _OTHER_VARIABLES = {
     "REPORTGEN_INFLUX_TOKEN",
 }
 _PATH_SETTINGS = {
+    "": ("template",),
     "history": ("archive",),
     "mail": ("ca_file", "password_file", "token_file", "templates"),
     "look": ("logo",),
@@ -75,8 +76,7 @@ def init(path: str | Path = CONFIG_NAME, logs: Sequence[str | Path] | str | Path
 
     It ends with a commented draft of a mapping for each family of tables in `logs` that no format knows.
     """
-    if os.path.lexists(path):
-        raise ReportgenError(f"{path} exists already; edit it, or name another file")
+    _check_is_new(path)
     text = (bundled("configs") / CONFIG_NAME).read_text(encoding="utf-8")
     if paths := [Path(logs)] if isinstance(logs, str | Path) else list(map(Path, logs)):
         from reportgen.ingest.drafts import drafts_for
@@ -84,6 +84,20 @@ def init(path: str | Path = CONFIG_NAME, logs: Sequence[str | Path] | str | Path
         text += drafts_for(paths, load_settings(inputs=paths))
     write_file(Path(path), text.encode())
     return Path(path)
+
+
+def init_template(path: str | Path) -> Path:
+    """Writes a workbook that shows each kind of expression, to start a template from."""
+    if Path(path).suffix.lower() != ".xlsx":
+        raise ReportgenError(f"cannot write {path}: a template's name ends in .xlsx")
+    _check_is_new(path)
+    write_file(Path(path), (bundled("templates") / "starter.xlsx").read_bytes())
+    return Path(path)
+
+
+def _check_is_new(path: str | Path) -> None:
+    if os.path.lexists(path):
+        raise ReportgenError(f"{path} exists already; edit it, or name another file")
 
 
 def _device(id: str, listed: DeviceSettings, own: DeviceSettings) -> Device:
@@ -135,8 +149,9 @@ def _from_file(path: Path) -> dict[str, Any]:
         raise ReportgenError(f"{path} is not valid TOML in UTF-8: {error}") from error
     # A scheduler's working folder is seldom the config's.
     for section, keys in _PATH_SETTINGS.items():
+        values = document.get(section) if section else document
         for key in keys:
-            if isinstance(values := document.get(section), dict) and isinstance(values.get(key), str):
+            if isinstance(values, dict) and isinstance(values.get(key), str):
                 values[key] = str(path.parent / os.path.expanduser(values[key]))
     return document
 

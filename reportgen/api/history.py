@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reportgen.api.archiving import Folder, find_results, open_archive
 from reportgen.api.config import load_settings
 from reportgen.api.judged import digest_document, findings_named, night_document
-from reportgen.api.reports import DEFAULT_OUTPUT, Outputs, Report, checked_outputs, write_report
+from reportgen.api.reports import DEFAULT_OUTPUT, Outputs, Report, checked_outputs, publish, write_report
 from reportgen.archive import Archive, Candidate, StoredRun
 from reportgen.archive.disk import UnusableFile
 from reportgen.judging.nights.history import History, acceptance_of, judge
@@ -60,7 +60,7 @@ def archive_report(
         settings, title=title, note=then.note, organisation=settings.organisation or then.organisation
     )
     history, document = judged_night(store, Candidate(stored.id, loaded), settings)
-    write_report(document, outputs)
+    write_report(document, outputs, settings)
     return Report(outputs, document.summary, (loaded,), history.trips)
 
 
@@ -87,8 +87,7 @@ def digest(
         settings,
         today or dt.date.today(),
     )
-    write_report(document, outputs)
-    return Report(outputs, document.summary, ())
+    return Report(outputs, publish(document, outputs, settings), ())
 
 
 def archive_accept(

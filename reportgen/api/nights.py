@@ -22,14 +22,17 @@ from reportgen.api.reports import (
     Outputs,
     Report,
     checked_outputs,
+    in_template,
     spare_inputs,
     write_report,
 )
 from reportgen.archive import Archive, Candidate, StoredRun
 from reportgen.archive.identity import unread_id
 from reportgen.archive.raw import every_file
+from reportgen.document.verdict import with_late_doubt
 from reportgen.ingest.dates import FROM_NAME
 from reportgen.ingest.newest_night import newest_night
+from reportgen.model.document import Document
 from reportgen.model.errors import ReportgenError
 from reportgen.model.paths import Names
 from reportgen.model.privacy import without_homes
@@ -156,7 +159,7 @@ class _Nightly:
     def _judged(self, tonight: Candidate, may_keep: bool = True) -> NightlyReport:
         history, document = judged_night(self.archive, tonight, self.settings, self.delivery.is_owed)
         document = replace_field(document, summary=self.left_out.noted_in(document.summary))
-        workbook = workbook_of(document)
+        document, workbook = self._with_workbook(document)
         summary, run_id, stored = document.summary, None, False
         with attempt(self.problems):
             if may_keep:
@@ -169,7 +172,7 @@ class _Nightly:
             summary = replace(summary, headline=headline, archived=None, tone="bad", attention=attention)
         written: tuple[Path, ...] = ()
         with attempt(self.problems):
-            write_report(document, self.outputs, workbook)
+            write_report(document, self.outputs, self.settings, workbook)
             written = self.outputs
         # Adding a capture does not make the same logs news again.
         occasion = tonight.earlier.first_id if tonight.earlier else tonight.id
@@ -181,6 +184,18 @@ class _Nightly:
         return NightlyReport(
             written, summary, (tonight.run,), history.trips, run_id, stored, mailed, pushed, self.problems
         )
+
+    def _with_workbook(self, document: Document) -> tuple[Document, bytes]:
+        """A template that cannot be filled does not cost the night its verdict."""
+        if self.settings.template:
+            try:
+                return in_template(document, self.settings.template)
+            except ReportgenError as error:
+                self.problems.append(str(error))
+                item = Item("warning", "Template", without_homes(str(error)))
+                summary = with_late_doubt(document.summary, "template not filled", [item])
+                document = replace_field(document, summary=summary)
+        return document, workbook_of(document)
 
     def _without_results(self, cause: str, unread: Run | None = None) -> NightlyReport:
         date = self.calendar.night_without_results(self.paths)

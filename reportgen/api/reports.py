@@ -66,9 +66,7 @@ def build(
     settings = settled(settings, [*paths, *retests])
     run = load_retested(paths, retests, settings)
     spare_inputs(outputs, [run])
-    document = document_of(run, settings)
-    write_report(document, outputs)
-    return Report(outputs, document.summary, (run,))
+    return Report(outputs, publish(document_of(run, settings), outputs, settings), (run,))
 
 
 def checked_outputs(output: Outputs) -> tuple[Path, ...]:
@@ -92,8 +90,29 @@ def spare_inputs(outputs: Sequence[Path], runs: Sequence[Run]) -> None:
                     raise ReportgenError(f"{output} is one of the inputs; choose another output with -o")
 
 
-def write_report(document: Document, outputs: Sequence[Path], workbook: bytes | None = None) -> None:
+def publish(document: Document, outputs: Sequence[Path], settings: Settings) -> Summary:
+    """Writes the report, with any template as its workbook."""
+    workbook = None
+    if settings.template and "xlsx" in map(check_output, outputs):
+        document, workbook = in_template(document, settings.template)
+    write_report(document, outputs, settings, workbook)
+    return document.summary
+
+
+def in_template(document: Document, template: str) -> tuple[Document, bytes]:
+    from reportgen.render.template.report import filled  # Its libraries are slow to import.
+
+    return filled(document, Path(template))
+
+
+def write_report(
+    document: Document, outputs: Sequence[Path], settings: Settings, workbook: bytes | None = None
+) -> None:
     """Writes all the files or none. `workbook` saves drawing that again."""
+    for output in outputs:
+        with suppress(OSError):
+            if settings.template and output.samefile(settings.template):
+                raise ReportgenError(f"{output} is the template; choose another output with -o")
     contents = {"xlsx": workbook} if workbook else {}
     for path in outputs:
         if (format := check_output(path)) not in contents:

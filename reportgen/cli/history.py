@@ -18,6 +18,7 @@ from reportgen.cli.options import (
     Note,
     Outputs,
     ReadingOptions,
+    Template,
     Title,
     Where,
     as_where,
@@ -43,6 +44,7 @@ def compare(
     output: Outputs = None,
     by: By = None,
     where: Where = None,
+    template: Template = None,
     archive: ArchiveFolder = None,
     fail_on_regression: FailOnRegression = False,
 ) -> None:
@@ -52,7 +54,12 @@ def compare(
     inputs = [*sides, *(side.partition("=")[2] or side for side in sides)]
     with options.progress():
         settings = options.settings(
-            inputs, by=by, where=as_where(where), history={"archive": archive}, **gates.overrides
+            inputs,
+            by=by,
+            where=as_where(where),
+            history={"archive": archive},
+            template=template,
+            **gates.overrides,
         )
         report = reportgen.compare(sides, output or "comparison.xlsx", settings)
     show_report(report, options)
@@ -68,12 +75,18 @@ def nightly(
     archive: ArchiveFolder = None,
     output: Outputs = None,
     by: By = None,
+    template: Template = None,
     fail_on_regression: FailOnRegression = False,
 ) -> None:
     """Judge a night against the archive, store it, and deliver it."""
     with options.progress():
         settings = options.settings(
-            paths, by=by, history={"archive": archive}, mail=asdict(mailing), **gates.overrides
+            paths,
+            by=by,
+            history={"archive": archive},
+            mail=asdict(mailing),
+            template=template,
+            **gates.overrides,
         )
         night = reportgen.nightly(paths, output=output or "report.xlsx", settings=settings)
     done = {name: getattr(night, name) for name in ("run_id", "stored", "mailed", "pushed", "problems")}
@@ -97,12 +110,16 @@ def digest(
     archive: ArchiveFolder = None,
     days: Annotated[int, typer.Option(metavar="N", min=1, help="How many days it covers.")] = 7,
     output: Outputs = None,
+    template: Template = None,
     title: Title = None,
     note: Note = None,
 ) -> None:
     """Write digest.xlsx: what happened in the days up to the latest night."""
     with options.progress():
         report = reportgen.digest(
-            archive, days, output or "digest.xlsx", options.settings(title=title, note=note)
+            archive,
+            days,
+            output or "digest.xlsx",
+            options.settings(title=title, note=note, template=template),
         )
     show_report(report, options)

@@ -39,6 +39,7 @@ By = Annotated[str | None, Option(metavar="NAME", help="Rank the values of a lay
 Where = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="Keep only the results that match; or KEY!=VALUE.")
 ]
+Template = Annotated[Path | None, Option(metavar="FILE.xlsx", help="Your own workbook, to be filled in.")]
 FailOnRegression = Annotated[bool, Option("--fail-on-regression", help="Exit 3 if something got worse.")]
 FailOnOutlier = Annotated[bool, Option("--fail-on-outlier", help="Exit 3 if a node is an outlier.")]
 FailOnTarget = Annotated[bool, Option("--fail-on-target", help="Exit 3 if a pass mark is missed.")]

@@ -19,6 +19,7 @@ from reportgen.cli.options import (
     Note,
     Outputs,
     ReadingOptions,
+    Template,
     Where,
     as_where,
     command,
@@ -51,6 +52,7 @@ def build(
     output: Outputs = None,
     by: By = None,
     where: Where = None,
+    template: Template = None,
     retest: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="Later logs that replace the same tests on the same nodes."),
@@ -59,7 +61,7 @@ def build(
     """Write report.xlsx, and print the verdict and key figures."""
     with options.progress():
         settings = options.settings(
-            [*paths, *(retest or ())], by=by, where=as_where(where), **gates.overrides
+            [*paths, *(retest or ())], by=by, where=as_where(where), template=template, **gates.overrides
         )
         report = reportgen.build(paths, output or "report.xlsx", settings, retest=retest or ())
     show_report(report, options)

@@ -54,8 +54,15 @@ def init(
         list[Path] | None,
         typer.Argument(metavar="[LOGS]... [FILE.toml]", help="Logs to look at, and the config to write."),
     ] = None,
+    template: Annotated[
+        Path | None, typer.Option(metavar="FILE.xlsx", help="Write a workbook to start a template from.")
+    ] = None,
 ) -> None:
     """Write a commented reportgen.toml, with drafts for the tables in LOGS that no format knows."""
+    if template:
+        say(f"Wrote {reportgen.init_template(template)}")
+        if not paths:
+            return
     logs = list(paths or ())
     config = logs.pop() if logs and logs[-1].suffix == ".toml" else Path("reportgen.toml")
     with progress():

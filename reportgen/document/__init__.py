@@ -25,6 +25,7 @@ from reportgen.model.run import Run
 from reportgen.model.settings import Settings
 from reportgen.model.summary import Figure, Item, Summary, Verdict
 from reportgen.model.units import GB_PER_S, as_logged
+from reportgen.model.words import listed
 from reportgen.views import Viewer
 from reportgen.views.section import NAME as _VIEWS
 from reportgen.views.section import views_section
@@ -96,7 +97,8 @@ def document_of(
     )
     pages = [page for section in sections for page in section.pages]
     pages += [within_limit(page, summary.findings) for section in sections for page in section.data]
-    return Document(summary, _charts(summarised), pages, settings.look, viewer)
+    facts = {key: listed(values) for key, values in environment.values.items()}
+    return Document(summary, _charts(summarised), pages, settings.look, viewer, facts)
 
 
 def _attention(

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from reportgen.document.trouble import Trouble
 from reportgen.model.document import Section
 from reportgen.model.names import sweep_name
-from reportgen.model.summary import Item, Tone, Verdict
+from reportgen.model.summary import Item, Summary, Tone, Verdict
 from reportgen.model.units import count_of
 from reportgen.model.words import capital, in_a_row
 
@@ -76,6 +78,15 @@ def with_doubt(verdict: Verdict, doubt: str) -> Verdict:
     tone: Tone = "bad" if verdict.tone == "bad" else "warning"
     return Verdict(
         f"{verdict.headline}, {doubt}", f"{verdict.sentence} {capital(doubt)}.", tone, verdict.attention
+    )
+
+
+def with_late_doubt(summary: Summary, doubt: str, items: Sequence[Item]) -> Summary:
+    """For a doubt that arises once the report is made."""
+    verdict = with_doubt(Verdict(summary.headline, summary.verdict, summary.tone, ()), doubt)
+    attention = worst_first([*summary.attention, *items])
+    return replace(
+        summary, headline=verdict.headline, verdict=verdict.sentence, tone=verdict.tone, attention=attention
     )
 
 

@@ -82,6 +82,8 @@ class Document:
     pages: Sequence[Page]
     look: LookSettings
     viewer: Viewing | None = None
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """All that is known of the machine, by key."""
 
     @property
     def view_pages(self) -> list[Page]:

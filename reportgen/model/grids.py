@@ -10,6 +10,7 @@ import numpy as np
 
 from reportgen.model.blocks import TONE, Block, Heatmap, HeatmapPart, Listing, Prose
 from reportgen.model.schema import Column, Row, text
+from reportgen.model.settings import View
 from reportgen.model.units import size_label
 from reportgen.model.words import in_lower_case, in_natural_order
 
@@ -99,9 +100,11 @@ def grid_of(
 class Viewing(Protocol):
     """What a template may ask of a report's results."""
 
-    def value(self, table: str, metric: str, combine: str | None = None, **where: Any) -> float | None: ...
+    def value(self, table: str, metric: str, combine: str | None = None, **where: Any) -> float: ...
 
     def grid(self, title: str) -> Grid: ...
+
+    def grid_of(self, view: View) -> Grid: ...
 
 
 def name_of(columns: Sequence[Column], key: Key) -> str:

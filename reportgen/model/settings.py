@@ -164,6 +164,7 @@ class Settings(SettingsGroup, frozen=True):
     by: str | None = None
     sign_off: bool = False
     """Whether to accept or reject each node even without pass marks."""
+    template: str | None = None
     workers: Annotated[int, Meta(gt=0)] | None = None
     traceback: bool = False
     meta: dict[str, str] = {}

@@ -40,8 +40,8 @@ class Viewer:
     _frames: dict[tuple[str, bool, bool], pd.DataFrame] = field(default_factory=dict)
     _grids: dict[str, Grid] = field(default_factory=dict)
 
-    def value(self, table: str, metric: str, combine: str | None = None, **where: Any) -> float | None:
-        """One number, or None if there is no result. In a comparison it is the last side's, unless named."""
+    def value(self, table: str, metric: str, combine: str | None = None, **where: Any) -> float:
+        """One number, which in a comparison is the last side's unless named. Raises `NoResult` if none."""
         if self.sides and SIDE not in names_in(where):
             where[SIDE] = self.sides[-1]
         asked = {"title": "", "table": table, "metric": metric, "combine": combine, "where": where}
@@ -49,8 +49,8 @@ class Viewer:
             [cell] = self.pivot(msgspec.convert(asked, View)).cells.values()
         except msgspec.ValidationError as error:
             raise ReportgenError(str(error).replace("`", "").replace("- at $.", "for ")) from error
-        except NoResult:
-            return None
+        if cell.value is None:
+            raise NoResult(cell.note or "it has no value")
         return cell.value
 
     def grid(self, title: str) -> Grid:
@@ -60,8 +60,11 @@ class Viewer:
             hint = nearest(title, views) if views else "the config has no [[views]]"
             raise ReportgenError(f"there is no view '{title}'; {hint}")
         if title not in self._grids:
-            self._grids[title] = self.pivot(self._with_side(views[title]))
+            self._grids[title] = self.grid_of(views[title])
         return self._grids[title]
+
+    def grid_of(self, view: View) -> Grid:
+        return self.pivot(self._with_side(view))
 
     def by_night(self, view: View) -> dict[str, float]:
         """A key figure's value on each recent night on which it was measured, by date."""

@@ -32,9 +32,7 @@ def test_whole_logs_in_folders_apart_are_taken_at_their_word(tmp_path):
 def test_the_sides_of_a_comparison_are_never_merged(tmp_path, names, monkeypatch):
     write_tree(tmp_path, {f"{names[0]}/put.log": log(), f"{names[1]}/put.log": log(2)})
     documents = []
-    monkeypatch.setattr(
-        "reportgen.api.comparing.write_report", lambda document, _: documents.append(document)
-    )
+    monkeypatch.setattr("reportgen.api.comparing.publish", lambda document, *_: documents.append(document))
     reportgen.compare([tmp_path / name for name in names], tmp_path / "r.md")
     maps = [
         b for page in documents[0].pages for b in page.blocks if isinstance(b, Heatmap) and b.scale == "best"

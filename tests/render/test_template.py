@@ -20,9 +20,9 @@ NAMES = {
     "title": "Weekly",
     "date": dt.date(2026, 3, 1),
     "peak": 312.5,
-    "absent": Absent(),
+    "absent": Absent("it did not run"),
     "view": VIEW,
-    "empty": Spill(["machine"], [], keys=1),
+    "empty": Spill([], [], keys=0, why_empty="nothing ran"),
 }
 
 
@@ -161,6 +161,16 @@ def test_a_view_spills_in_the_formats_of_its_row(house):
     assert sheet["B5"].font.i and sheet["C5"].number_format == sheet["D3"].number_format == "0.0"
 
 
+def test_a_views_header_and_rows_can_have_their_own_formats(house):
+    house.sheet.write("A1", "{{ view }}", house.book.add_format({"bold": True}))
+    house.sheet.write("A2", None, house.book.add_format({"num_format": "0.0"}))
+    sheet = house.filled()
+    assert [(sheet[cell].font.b, sheet[cell].number_format) for cell in ("C1", "C4")] == [
+        (True, "General"),
+        (False, "0.0"),
+    ]
+
+
 @pytest.mark.parametrize("in_table", [False, True])
 @pytest.mark.parametrize(
     ("obstacle", "named"),
@@ -229,7 +239,7 @@ def test_a_table_keeps_its_calculated_columns_and_its_totals(house):
 def test_a_header_that_names_a_column_keeps_its_meaning(house):
     house.table("A1:C2", "{{ view }}", "SYCL", "HIP")
     assert rows_in(house.filled())[:2] == [["machine", "SYCL", "HIP", "CUDA"], ["a", "no result", 2, 1]]
-    assert house.absent == ["Our week!A1"]
+    assert house.absent == {"Our week!A1": "the view has no column SYCL"}
 
 
 def test_a_table_drops_the_columns_that_nothing_needs(house):
@@ -240,8 +250,8 @@ def test_a_table_drops_the_columns_that_nothing_needs(house):
 
 def test_the_table_of_an_empty_view_says_so(house):
     house.table("A1:B3", "{{ empty }}", "CUDA", data=[["old", 99]] * 2)
-    assert rows_in(house.filled()) == [["machine", "CUDA"], ["no result", "no result"], [None, None]]
-    assert house.absent == ["Our week!A1"]
+    assert rows_in(house.filled()) == [["Name", "CUDA"], ["no result", "no result"], [None, None]]
+    assert house.absent == {"Our week!A1": "nothing ran"}
 
 
 def test_headers_are_distinct_texts(house):
@@ -271,6 +281,28 @@ def test_what_cannot_be_calculated_is_cleared(house, caplog, formula):
     assert house.formula("A2") == formula
     assert "<c:v>" not in charts_of(house.output)[0]
     assert "cannot be calculated here" in caplog.text
+
+
+def test_what_only_a_spreadsheet_can_draw_is_cleared(house, caplog):
+    house.sheet.write("A1", "{{ peak }}")
+    house.sheet.insert_textbox("D5", "99", {"textlink": "=$A$1"})
+    house.book.define_name("Peaks", "=OFFSET('Our week'!$A$2,-1,0)")
+    chart = house.book.add_chart({"type": "column"})
+    chart.add_series({"values": "=Peaks", "values_data": [99]})
+    house.sheet.insert_chart("K1", chart)
+    house.filled()
+    for part in ("xl/charts/chart1.xml", "xl/drawings/drawing1.xml"):
+        assert ">99<" in parts_of(house.path)[part] and ">99<" not in parts_of(house.output)[part]
+    assert "charts draw from Peaks" in caplog.text and "text box on Our week" in caplog.text
+
+
+def test_a_table_that_libreoffice_saved_is_calculated(house):
+    house.table("A1:B2", "{{ view }}")
+    house.sheet.write("F1", "=SUM(Triad[Column2])")
+    house.book.close()
+    edited(house.path, "xl/worksheets/sheet1.xml", '<tableParts count="1">', "<tableParts>")
+    fill(house.path, house.output)
+    assert openpyxl.load_workbook(house.output, data_only=True).active["F1"].value == 9
 
 
 def test_only_the_filled_sheet_and_the_lists_of_parts_change(house):
@@ -328,4 +360,4 @@ def test_a_file_that_cannot_be_a_template_is_refused(house):
     house.path.write_bytes(whole)
     with zipfile.ZipFile(house.path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as pack:
         pack.writestr("xl/media/image1.bmp", bytes(MAX_BYTES))
-    assert "over the limit of 64 MiB" in refusal()
+    assert "over the limit of 32 MiB" in refusal()

@@ -11,6 +11,7 @@ from reportgen.model.blocks import Charts, Heatmap
 from reportgen.model.errors import ReportgenError
 from reportgen.model.settings import Settings
 from reportgen.views import Viewer
+from reportgen.views.pivoting import NoResult
 from tests.judging.runs import Lab, attempt, compared, run, sweep
 
 
@@ -145,7 +146,8 @@ def test_a_mistake_names_the_view_and_the_nearest(mistake, message):
 
 def test_an_absent_value_is_none_and_a_wrong_column_is_an_error():
     viewer = Viewer([run(sweep())], Settings())
-    assert viewer.value("sweeps", "latency_us", op="get") is None
+    with pytest.raises(NoResult, match="no result has op = 'get'"):
+        viewer.value("sweeps", "latency_us", op="get")
     with pytest.raises(ReportgenError, match="did you mean 'op'"):
         viewer.value("sweeps", "latency_us", opp="put")
 

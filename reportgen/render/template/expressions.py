@@ -27,6 +27,7 @@ class Spill(NamedTuple):
     rows: Sequence[Sequence[Value]]
     keys: int
     """How many of the first columns say what a row is."""
+    why_empty: str = ""
 
 
 class _NoResult(Exception):
@@ -36,16 +37,16 @@ class _NoResult(Exception):
 class Absent(StrictUndefined):
     """A result that is not there. Whatever is worked out from it is not there either, but `default` works."""
 
-    def __init__(self) -> None:
-        super().__init__(exc=_NoResult)  # type: ignore[arg-type]
+    def __init__(self, why: str) -> None:
+        super().__init__(hint=why, exc=_NoResult)  # type: ignore[arg-type]
 
     __round__ = __abs__ = __format__ = __index__ = StrictUndefined._fail_with_undefined_error
 
 
 class Filled(NamedTuple):
     value: Value | Spill
-    is_absent: bool = False
-    """Whether it says "no result" somewhere."""
+    why_absent: str = ""
+    """If it says "no result" somewhere."""
 
 
 def has_expression(text: str) -> bool:
@@ -71,7 +72,7 @@ class Expressions:
             if len(shown) == 1 and not isinstance(shown[0].value, str):
                 return shown[0]
             joined = "".join(as_text(part.value) for part in parts)
-            return Filled(joined, any(part.is_absent for part in parts))
+            return Filled(joined, next(filter(None, (part.why_absent for part in parts)), ""))
         except ReportgenError:
             raise
         except TemplateSyntaxError as error:
@@ -102,8 +103,8 @@ class Expressions:
             return Filled(
                 _checked(vars(self._jinja.from_string(tree).make_module(dict(self._names)))["cell"])
             )
-        except _NoResult:
-            return Filled(NO_RESULT, is_absent=True)
+        except _NoResult as why:
+            return Filled(NO_RESULT, str(why))
 
     def _check_names(self, tree: nodes.Template) -> None:
         for used in tree.find_all(nodes.Filter):
@@ -119,7 +120,7 @@ def _checked(value: Any) -> Value | Spill:
         return value
     if isinstance(value, Real):
         if not math.isfinite(value):
-            raise _NoResult
+            raise _NoResult("it is not a finite number")
         return float(value)
     str(value)  # What is undefined raises its own error.
     raise ReportgenError("the expression gives no text, number, date or view")

@@ -10,6 +10,7 @@ from lxml import etree
 
 from reportgen.model.errors import ReportgenError
 from reportgen.model.markers import SUMMARY_SHEET
+from reportgen.model.words import listed
 from reportgen.render.template.expressions import (
     NO_RESULT,
     Expressions,
@@ -59,29 +60,26 @@ class Template:
         self._views: dict[str, list[Area]] = {name: [] for name in self._book.sheets}
         self._headers = {(table.sheet, at) for table in self._book.tables for at in table.header}
 
-    def fill(self, names: Mapping[str, object]) -> list[str]:
-        """Returns the cells that have no result."""
-        expressions, absent, views = Expressions(names), [], []
+    def fill(self, names: Mapping[str, object]) -> dict[str, str]:
+        """Returns the cells that have no result, each with the reason."""
+        expressions, absent, views = Expressions(names), {}, []
         for sheet, at, text in self._cells:
             with self._blaming(sheet, at):
-                value, is_absent = expressions.value(text)
+                value, absent[sheet.place(at)] = expressions.value(text)
                 if isinstance(value, Spill):
                     views.append((sheet, at, value))
                 else:
                     self._fill_cell(expressions, sheet, at, value)
-            if is_absent:
-                absent.append(sheet.place(at))
         for table in self._book.tables:
             spell_out_references(table)
         # Views come last, since they move the cells of a totals row.
         for sheet, at, view in views:
             with self._blaming(sheet, at):
-                if self._fill_view(sheet, at, view):
-                    absent.append(sheet.place(at))
+                absent[sheet.place(at)] = self._fill_view(sheet, at, view)
         for table in self._book.tables:
             if table.sheet.written.intersection(table.header):
                 name_columns(self._book, table)
-        return absent
+        return {cell: why for cell, why in absent.items() if why}
 
     def finished(self, carried: Sequence[Sequence[str]]) -> bytes:
         """`carried` are the columns of the hidden sheet."""
@@ -98,20 +96,22 @@ class Template:
         else:
             self._book.write(sheet, at, value, sheet.style(at))
 
-    def _fill_view(self, sheet: Sheet, at: Position, view: Spill) -> bool:
-        """Returns whether a result is absent."""
+    def _fill_view(self, sheet: Sheet, at: Position, view: Spill) -> str:
+        """Returns why a result is absent, if one is."""
         tables = [table for table in self._book.tables if table.sheet is sheet]
         own = next((table for table in tables if table.area.holds(*at)), None)
         taken = [*self._views[sheet.name], *(table.area for table in tables if table is not own)]
+        taken += [pivot.area for pivot in self._book.pivots() if pivot.sheet is sheet]
         if own and at != own.area[:2]:
             raise ReportgenError(f"put the view in the first header cell of the table {own.name}")
         if own:
-            return fill_table(self._book, own, view, taken)
-        if view.rows:
+            if lacking := fill_table(self._book, own, view, taken):
+                return f"the view has no column {listed(lacking)}"
+        elif view.rows:
             self._views[sheet.name].append(spill(self._book, sheet, at, view, taken))
         else:
             sheet.write(at, NO_RESULT, sheet.style(at))
-        return not view.rows
+        return view.why_empty
 
     @contextmanager
     def _blaming(self, sheet: Sheet, at: Position) -> Iterator[None]:

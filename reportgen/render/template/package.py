@@ -14,7 +14,7 @@ Element = etree._Element
 
 MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 32 * 2**20
 """Of a template, packed or unpacked."""
 
 _CONTENT_TYPES = "[Content_Types].xml"

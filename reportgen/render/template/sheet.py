@@ -83,7 +83,7 @@ class Sheet:
             return row.get("s")
         for columns in self.root.iterfind(f"{MAIN}cols/{MAIN}col"):
             if int(columns.get("min", 0)) <= at[1] <= int(columns.get("max", 0)):
-                return columns.get("style")
+                return None if columns.get("style") == "0" else columns.get("style")
         return None
 
     def merged(self) -> list[Area]:

@@ -10,17 +10,16 @@ from reportgen.render.template.workbook import Workbook
 
 
 def spill(book: Workbook, sheet: Sheet, at: Position, view: Spill, taken: Sequence[Area]) -> Area:
-    """A cell with no format of its own takes that of the one above, or in the first row, to the left."""
+    """A cell with no format of its own takes the nearest above it in the view, or else to its left."""
     top, left = at
     area = Area(top, left, top + len(view.rows), left + len(view.header) - 1)
     check_room(sheet, area, Area(*at, *at), taken)
-    styles: list[str | None] = []
-    for column in range(left, area.right + 1):
-        own = sheet.style((top, column)) or sheet.default_style((top, column))
-        styles.append(own or (styles[-1] if styles else None))
+    given = {column: sheet.default_style((top, column)) for column in range(left, area.right + 1)}
     for row, values in enumerate([view.header, *view.rows], start=top):
-        styles = [sheet.style((row, column)) or above for column, above in enumerate(styles, start=left)]
-        for column, (value, style) in enumerate(zip(values, styles, strict=True), start=left):
+        style = None
+        for column, value in enumerate(values, start=left):
+            given[column] = sheet.style((row, column)) or given[column]
+            style = given[column] or style
             book.write(sheet, (row, column), value, style)
     return area
 

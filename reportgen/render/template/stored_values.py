@@ -10,7 +10,7 @@ import formualizer
 from lxml import etree
 
 from reportgen.model.words import listed
-from reportgen.render.template.package import MAIN, Element, escaped, remove
+from reportgen.render.template.package import MAIN, Element, escaped
 from reportgen.render.template.references import Area, Reference, functions_in, references_in
 from reportgen.render.template.sheet import Stored
 from reportgen.render.template.workbook import CHART, Pivot, Workbook
@@ -18,6 +18,7 @@ from reportgen.render.template.workbook import CHART, Pivot, Workbook
 log = logging.getLogger(__name__)
 
 _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
+_PLAIN_SOURCES = (f"{CHART}numRef", f"{CHART}strRef")
 _UNTIL_OPENED = "empty until the workbook is opened for editing"
 
 
@@ -57,6 +58,10 @@ def _recalculated(book: Workbook) -> Workbook:
     if unknown := sorted(filter(_is_unknown, functions)):
         _clear_formulas(book, f"only a spreadsheet knows {listed(unknown)}")
     elif formulas:
+        # LibreOffice leaves this count out, and formualizer insists on it.
+        for sheet in book.sheets.values():
+            for tables in sheet.root.iterfind(f"{MAIN}tableParts"):
+                tables.set("count", str(len(tables)))
         try:
             return Workbook(formualizer.recalculate_xlsx_bytes(book.saved())["bytes"])
         except (OSError, RuntimeError) as error:
@@ -96,30 +101,32 @@ def _clear_pivot_tables(book: Workbook, pivots: Sequence[Pivot]) -> None:
 
 
 def _refresh_charts(book: Workbook, changes: _Changes) -> None:
+    cleared = []
     for chart in book.charts:
-        for source in list(chart.iter(f"{CHART}numRef", f"{CHART}strRef", f"{CHART}multiLvlStrRef")):
-            formula = source.findtext(f"{CHART}f", "")
+        for source in list(chart.iter(*_PLAIN_SOURCES, "{*}multiLvlStrRef", "{*}datalabelsRange")):
+            formula = source.findtext("{*}f", "")
             if changes.touch(book.read_by(formula)):
-                _store_points(source, _values_in(book, formula))
+                number_format = source.find(f"{CHART}numCache/{CHART}formatCode")
+                source[:] = [child for child in source if not str(child.tag).endswith("Cache")]
+                if source.tag in _PLAIN_SOURCES and (values := _values_in(book, formula)):
+                    _store_points(source, values, number_format)
+                else:
+                    cleared.append(formula)
+    if cleared:
+        log.warning("what charts draw from %s is %s", listed(cleared), _UNTIL_OPENED)
 
 
-def _values_in(book: Workbook, formula: str) -> list[Stored]:
-    """Those of plain references, which are all that a chart can hold besides a name."""
+def _values_in(book: Workbook, formula: str, home: str = "") -> list[Stored]:
+    """A name gives none, since it may be calculated."""
     values: list[Stored] = []
-    for sheet, area, _ in references_in(formula):
+    for sheet, area, _ in references_in(formula, home):
         if sheet in book.sheets:
             used = area._replace(bottom=min(area.bottom, max(book.sheets[sheet].rows, default=0)))
             values += [book.sheets[sheet].value(at) for at in used.positions()]
     return values
 
 
-def _store_points(source: Element, values: list[Stored]) -> None:
-    number_format = source.find(f"{CHART}numCache/{CHART}formatCode")
-    for old in source.findall("*"):
-        if str(old.tag).endswith("Cache"):
-            remove(old)
-    if not values or source.tag == f"{CHART}multiLvlStrRef":
-        return
+def _store_points(source: Element, values: list[Stored], number_format: Element | None) -> None:
     # Labels that were blank in the template were taken for numbers.
     are_labels = next(source.iterancestors()).tag in (f"{CHART}cat", f"{CHART}xVal")
     if are_labels and any(isinstance(value, str) for value in values):
@@ -137,15 +144,19 @@ def _store_points(source: Element, values: list[Stored]) -> None:
 
 
 def _refresh_text_boxes(book: Workbook, changes: _Changes) -> None:
+    """Those that show a cell. Only a spreadsheet can give a number its cell's format."""
     for sheet in book.sheets.values():
-        for drawing in book.related(sheet.part, "drawing"):
-            for shape in drawing.iterfind(".//*[@textlink]"):
-                linked = references_in(shape.get("textlink", ""), sheet.name)
-                if changes.touch(linked):
-                    value = book.sheets[linked[0].sheet].value((linked[0].area.top, linked[0].area.left))
-                    for text in shape.iterfind(".//{*}fld/{*}t"):
-                        # Only Excel can give a number its cell's format.
-                        text.text = escaped(value) if isinstance(value, str) else ""
+        shapes = (
+            s for drawing in book.related(sheet.part, "drawing") for s in drawing.iterfind(".//*[@textlink]")
+        )
+        for shape in shapes:
+            link = shape.get("textlink", "")
+            if changes.touch(book.read_by(link, sheet.name)):
+                value = next(iter(_values_in(book, link, sheet.name)), None)
+                if not isinstance(value, str):
+                    log.warning("the text box on %s that shows %s is %s", sheet.name, link, _UNTIL_OPENED)
+                for text in shape.iterfind(".//{*}fld/{*}t"):
+                    text.text = escaped(value) if isinstance(value, str) else ""
 
 
 def _as_text(value: Stored) -> str:

@@ -76,8 +76,8 @@ class _Resizing(NamedTuple):
         return self.old._replace(top=self.old.top + 1, bottom=self.old.bottom - self.totals)
 
 
-def fill_table(book: Workbook, table: Table, view: Spill, taken: Sequence[Area]) -> bool:
-    """Returns whether a column or the whole view has no result."""
+def fill_table(book: Workbook, table: Table, view: Spill, taken: Sequence[Area]) -> list[str]:
+    """Returns the table's headers for which the view has no column."""
     sheet, old = table.sheet, table.area
     if not table.has_header:
         raise ReportgenError(f"the table {table.name} needs a header row to hold a view")
@@ -90,7 +90,7 @@ def fill_table(book: Workbook, table: Table, view: Spill, taken: Sequence[Area])
     _make_references_follow(book, table, resizing)
     _write_cells(book, table, columns, resizing)
     _redefine(table, resizing)
-    return not view.rows or any(column.is_absent for column in columns)
+    return [str(column.header) for column in columns if column.is_absent]
 
 
 def spell_out_references(table: Table) -> None:
@@ -139,17 +139,18 @@ def _columns(book: Workbook, table: Table, view: Spill) -> list[_Column]:
     If the table's headers name some of them, each header keeps its meaning, since formulas rely on it.
     """
     names, area = table.column_names, table.area
-    rows = view.rows or [[NO_RESULT] * len(view.header)]
-    waiting = [_Column(header, [row[n] for row in rows]) for n, header in enumerate(view.header)]
+    if not view.rows:
+        view = Spill(["Name", *names[1:]], [[NO_RESULT] * len(names)], keys=1)
+    waiting = [_Column(header, [row[n] for row in view.rows]) for n, header in enumerate(view.header)]
     headers = [str(header).casefold() for header in view.header]
     named = {name: headers.index(name.casefold()) for name in names[1:] if name.casefold() in headers[1:]}
-    by_name = not view.rows or any(position >= view.keys for position in named.values())
+    by_name = any(position >= view.keys for position in named.values())
     placed = {name: waiting[position] for name, position in named.items()}
     waiting = [column for position, column in enumerate(waiting) if position not in named.values()]
     columns, width = [], 0
     for offset, name in enumerate(names):
         formula = table.sheet.formula((area.top + 1, area.left + offset))
-        is_free = offset < view.keys or not by_name or bool(view.rows and _UNNAMED.fullmatch(name))
+        is_free = offset < view.keys or not by_name or bool(_UNNAMED.fullmatch(name))
         if formula is not None:
             columns.append(_Column(name, formula=formula))
         elif name in placed:
@@ -160,7 +161,7 @@ def _columns(book: Workbook, table: Table, view: Spill) -> list[_Column]:
             columns.append(_Column(name))
             continue
         else:
-            columns.append(_Column(name, [NO_RESULT] * len(rows), is_absent=True))
+            columns.append(_Column(name, [NO_RESULT] * len(view.rows), is_absent=True))
         width = len(columns)
     return columns[:width] + waiting
 

@@ -9,6 +9,7 @@ import warnings
 import msgspec
 
 from reportgen.model.charts import Chart
+from reportgen.model.document import Document
 from reportgen.model.errors import ReportgenError
 from reportgen.model.markers import SUMMARY_SHEET
 from reportgen.model.summary import SUMMARY_VERSION, Summary
@@ -24,6 +25,15 @@ class Enclosures(msgspec.Struct, frozen=True):
 
     look: Look = Look()
     chart: Chart | None = None
+
+
+def carried_by(document: Document, look: Look) -> list[list[str]]:
+    """The hidden sheet's columns. A copy with sections left out hides nothing that its Summary leaves out."""
+    summary = document.summary
+    if document.look.sections:
+        summary = msgspec.structs.replace(summary, findings=(), counts={}, archived=None)
+    enclosures = Enclosures(look, document.charts[0] if document.charts else None)
+    return [cells_of(summary), cells_of(enclosures)]
 
 
 def cells_of(carried: Summary | Enclosures) -> list[str]:

@@ -3,17 +3,14 @@
 import datetime as dt
 import logging
 
-from msgspec.structs import replace
-
 from reportgen.model.blocks import Charts, DataTable, Heading, Heatmap, Listing, Prose
 from reportgen.model.document import Document, Page
 from reportgen.model.markers import SUMMARY_SHEET
-from reportgen.model.summary import Summary
 from reportgen.render.look import look_of
 from reportgen.render.xlsx import theme
 from reportgen.render.xlsx.book import Book, strictly
 from reportgen.render.xlsx.chart_cells import CHART_DATA_ANSWERS, ChartDrawer
-from reportgen.render.xlsx.embedded_summary import Enclosures, cells_of
+from reportgen.render.xlsx.embedded_summary import carried_by
 from reportgen.render.xlsx.heatmap import write_heatmap
 from reportgen.render.xlsx.listing import write_data_table, write_listing
 from reportgen.render.xlsx.sheet import Sheet
@@ -39,8 +36,7 @@ def workbook_of(document: Document) -> bytes:
         for sheet in sheets:
             sheet.finish()
         carrier = book.grid(SUMMARY_SHEET, hidden=True)
-        enclosures = Enclosures(book.look, document.charts[0] if document.charts else None)
-        for column, cells in enumerate((cells_of(_carried(document)), cells_of(enclosures))):
+        for column, cells in enumerate(carried_by(document, book.look)):
             for row, cell in enumerate(cells):
                 carrier.write(row, column, cell, None)
         log.info("Writing the workbook")
@@ -80,10 +76,3 @@ def _sheet_of(book: Book, page: Page) -> Sheet:
             case Charts():
                 sheet.charts(block.charts, block.across, block.height)
     return sheet
-
-
-def _carried(document: Document) -> Summary:
-    """A copy with sections left out hides nothing in itself that its Summary does not show."""
-    if document.look.sections:
-        return replace(document.summary, findings=(), counts={}, archived=None)
-    return document.summary
