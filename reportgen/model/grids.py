@@ -10,7 +10,6 @@ import numpy as np
 
 from reportgen.model.blocks import TONE, Block, Heatmap, HeatmapPart, Listing, Prose
 from reportgen.model.schema import Column, Row, text
-from reportgen.model.settings import View
 from reportgen.model.units import size_label
 from reportgen.model.words import in_lower_case, in_natural_order
 
@@ -104,7 +103,7 @@ class Viewing(Protocol):
 
     def grid(self, title: str) -> Grid: ...
 
-    def grid_of(self, view: View) -> Grid: ...
+    def grid_of(self, **keys: Any) -> Grid: ...
 
 
 def name_of(columns: Sequence[Column], key: Key) -> str:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 Positive = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=0)]
 Fraction = Annotated[float, Meta(gt=0, lt=1)]
+Combine = Literal["best", "worst", "median", "sum", "count", "max", "min"]
 Value = str | int | float
 Wanted = Value | list[Value]
 """What `where` asks of a column: a value, or any of several."""
@@ -132,7 +133,7 @@ class View(SettingsGroup, frozen=True):
     where: dict[str, Wanted] = {}
     rows: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
-    combine: Literal["best", "worst", "median", "sum", "count", "max", "min"] | None = None
+    combine: Combine | None = None
     baseline: Value | None = None
     chart: Literal["bar", "line", "none"] | None = None
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import pandas as pd
@@ -20,7 +20,7 @@ from reportgen.model.renaming import renamed
 from reportgen.model.run import Run
 from reportgen.model.schema import Table
 from reportgen.model.selection import names_in, table_named
-from reportgen.model.settings import Settings, View
+from reportgen.model.settings import Combine, Settings, View
 from reportgen.model.tables import TESTS
 from reportgen.views.pivoting import NoResult, Pivot
 
@@ -44,11 +44,8 @@ class Viewer:
         """One number, which in a comparison is the last side's unless named. Raises `NoResult` if none."""
         if self.sides and SIDE not in names_in(where):
             where[SIDE] = self.sides[-1]
-        asked = {"title": "", "table": table, "metric": metric, "combine": combine, "where": where}
-        try:
-            [cell] = self.pivot(msgspec.convert(asked, View)).cells.values()
-        except msgspec.ValidationError as error:
-            raise ReportgenError(str(error).replace("`", "").replace("- at $.", "for ")) from error
+        view = _described(table=table, metric=metric, combine=combine, where=where)
+        [cell] = self.pivot(view).cells.values()
         if cell.value is None:
             raise NoResult(cell.note or "it has no value")
         return cell.value
@@ -60,11 +57,12 @@ class Viewer:
             hint = nearest(title, views) if views else "the config has no [[views]]"
             raise ReportgenError(f"there is no view '{title}'; {hint}")
         if title not in self._grids:
-            self._grids[title] = self.grid_of(views[title])
+            self._grids[title] = self.pivot(self._with_side(views[title]))
         return self._grids[title]
 
-    def grid_of(self, view: View) -> Grid:
-        return self.pivot(self._with_side(view))
+    def grid_of(self, **keys: Any) -> Grid:
+        """That of a view that the config lacks, given by the keys that it would have there."""
+        return self.pivot(self._with_side(_described(**keys)))
 
     def by_night(self, view: View) -> dict[str, float]:
         """A key figure's value on each recent night on which it was measured, by date."""
@@ -127,3 +125,14 @@ class Viewer:
         texts = dict.fromkeys(frame.select_dtypes("category").columns, "str")
         dates = frame[RUN].map(dict(enumerate(one.date for one in past.nights)))
         return frame.astype(texts).assign(date=dates).reset_index(drop=True)
+
+
+def _described(title: str = "", **keys: Any) -> View:
+    if unknown := [key for key in keys if key not in View.__struct_fields__]:
+        raise ReportgenError(f"a view has no '{unknown[0]}'; {nearest(unknown[0], View.__struct_fields__)}")
+    if (combine := keys.get("combine")) and combine not in get_args(Combine):
+        raise ReportgenError(f"combine cannot be '{combine}'; {nearest(str(combine), get_args(Combine))}")
+    try:
+        return msgspec.convert({"title": title, **keys}, View)
+    except msgspec.ValidationError as error:
+        raise ReportgenError(str(error).replace("`", "").replace("- at $.", "for ")) from error

@@ -81,7 +81,7 @@ def test_an_absent_result_is_in_the_verdict_of_every_output(cli, lab):
     assert (done.status, done.json["tone"]) == (0, "warning")
     assert done.json["verdict"].endswith("No result for 3 cells.")
     assert filled(lab / "report.xlsx") == [[done.json["verdict"]], *[["no result"]] * 3]
-    assert "Week!A2: no result has op = 'wgptu'; did you mean 'wgput'?" in done.json["attention"][0]["text"]
+    assert "Week!A2: no result has op = 'wgptu'; the nearest is 'wgput'" in done.json["attention"][0]["text"]
     assert "No result for 3 cells" in (lab / "report.md").read_text()
 
 

@@ -225,6 +225,7 @@ def test_a_table_keeps_its_calculated_columns_and_its_totals(house):
         total_row=True,
     )
     house.sheet.write("G1", "=B3")
+    house.sheet.write("C2", "=Triad[[#This Row],[Column2]]*2", house.book.add_format({"num_format": "0%"}))
     sheet = house.filled()
     assert [row[:4] for row in rows_in(sheet)] == [
         ["machine", "CUDA", "Twice", "HIP"],
@@ -234,6 +235,7 @@ def test_a_table_keeps_its_calculated_columns_and_its_totals(house):
         ["Total", 9, None, None],
     ]
     assert sheet["G1"].value == 9
+    assert (sheet["C4"].number_format, sheet["D2"].number_format) == ("0%", "General")
 
 
 def test_a_header_that_names_a_column_keeps_its_meaning(house):

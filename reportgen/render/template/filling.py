@@ -21,7 +21,7 @@ from reportgen.render.template.expressions import (
 )
 from reportgen.render.template.package import MAX_BYTES, check_template
 from reportgen.render.template.references import Area, Position
-from reportgen.render.template.sheet import Sheet
+from reportgen.render.template.sheet import Worksheet
 from reportgen.render.template.spills import spill
 from reportgen.render.template.stored_values import refreshed
 from reportgen.render.template.tables import fill_table, name_columns, spell_out_references
@@ -87,7 +87,7 @@ class Template:
         book.put_hidden_sheet(SUMMARY_SHEET, carried)
         return book.saved()
 
-    def _fill_cell(self, expressions: Expressions, sheet: Sheet, at: Position, value: Value) -> None:
+    def _fill_cell(self, expressions: Expressions, sheet: Worksheet, at: Position, value: Value) -> None:
         runs = sheet.runs(at)
         if isinstance(value, str) and len(runs) > 1 and all(map(is_whole, runs)):
             sheet.write_runs(at, [expressions.text(run) for run in runs])
@@ -96,7 +96,7 @@ class Template:
         else:
             self._book.write(sheet, at, value, sheet.style(at))
 
-    def _fill_view(self, sheet: Sheet, at: Position, view: Spill) -> str:
+    def _fill_view(self, sheet: Worksheet, at: Position, view: Spill) -> str:
         """Returns why a result is absent, if one is."""
         tables = [table for table in self._book.tables if table.sheet is sheet]
         own = next((table for table in tables if table.area.holds(*at)), None)
@@ -114,14 +114,14 @@ class Template:
         return view.why_empty
 
     @contextmanager
-    def _blaming(self, sheet: Sheet, at: Position) -> Iterator[None]:
+    def _blaming(self, sheet: Worksheet, at: Position) -> Iterator[None]:
         try:
             yield
         except ReportgenError as error:
             raise ReportgenError(f"{self._path}, {sheet.place(at)}: {error}") from error
 
 
-def _expressions_in(book: Workbook) -> Iterator[tuple[Sheet, Position, str]]:
+def _expressions_in(book: Workbook) -> Iterator[tuple[Worksheet, Position, str]]:
     """A formula or a pivot table may show an expression, but only as an echo of another cell."""
     pivots = list(book.pivots())
     for sheet in book.sheets.values():

@@ -2,19 +2,15 @@
 
 import datetime as dt
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from reportgen.document.verdict import with_late_doubt
 from reportgen.model.document import Document
 from reportgen.model.environment import FACT_TITLES
 from reportgen.model.errors import ReportgenError, nearest
 from reportgen.model.grids import Viewing
-from reportgen.model.settings import View
 from reportgen.model.summary import Item
 from reportgen.model.units import count_of
 from reportgen.render.look import look_of
@@ -77,7 +73,7 @@ class _Results:
     def view(self, title: str = "", **keys: Any) -> Spill | float | Absent:
         """One of the config's by its title, or one that `keys` describe as the config would."""
         try:
-            grid = self._viewer.grid_of(_described(title, keys)) if keys else self._viewer.grid(title)
+            grid = self._viewer.grid_of(**keys) if keys else self._viewer.grid(title)
         except NoResult as error:
             return Spill([], [], keys=0, why_empty=str(error))
         if not (grid.rows or grid.columns):
@@ -85,10 +81,3 @@ class _Results:
             return Absent(cell.note or "") if cell.value is None else cell.value
         header, *rows = grid.as_rows()
         return Spill(header, rows, len(grid.rows))
-
-
-def _described(title: str, keys: Mapping[str, Any]) -> View:
-    known = View.__struct_fields__
-    if unknown := [key for key in keys if key not in known]:
-        raise ReportgenError(f"a view has no '{unknown[0]}'; {nearest(unknown[0], known)}")
-    return msgspec.convert({"title": title, **keys}, View)

@@ -22,7 +22,7 @@ def runs_of(string: Element) -> list[Element]:
     return [*string.iterfind(f"{MAIN}t"), *string.iterfind(f"{MAIN}r/{MAIN}t")]
 
 
-class Sheet:
+class Worksheet:
     def __init__(self, name: str, part: str, root: Element, shared_strings: Sequence[Element]) -> None:
         self.name, self.part, self.root = name, part, root
         self._shared_strings = shared_strings

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from reportgen.model.errors import ReportgenError
 from reportgen.render.template.expressions import Spill
 from reportgen.render.template.references import LAST_COLUMN, LAST_ROW, Area, Position
-from reportgen.render.template.sheet import Sheet
+from reportgen.render.template.sheet import Worksheet
 from reportgen.render.template.workbook import Workbook
 
 
-def spill(book: Workbook, sheet: Sheet, at: Position, view: Spill, taken: Sequence[Area]) -> Area:
+def spill(book: Workbook, sheet: Worksheet, at: Position, view: Spill, taken: Sequence[Area]) -> Area:
     """A cell with no format of its own takes the nearest above it in the view, or else to its left."""
     top, left = at
     area = Area(top, left, top + len(view.rows), left + len(view.header) - 1)
@@ -24,7 +24,7 @@ def spill(book: Workbook, sheet: Sheet, at: Position, view: Spill, taken: Sequen
     return area
 
 
-def check_room(sheet: Sheet, area: Area, own: Area, taken: Sequence[Area]) -> None:
+def check_room(sheet: Worksheet, area: Area, own: Area, taken: Sequence[Area]) -> None:
     """Only the cells of `own` may be replaced. `taken` are the sheet's other tables and views."""
     if area.bottom > LAST_ROW or area.right > LAST_COLUMN:
         raise ReportgenError("the view runs off the sheet")

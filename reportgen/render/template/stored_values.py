@@ -13,7 +13,7 @@ from reportgen.model.words import listed
 from reportgen.render.template.package import MAIN, Element, escaped
 from reportgen.render.template.references import Area, Reference, functions_in, references_in
 from reportgen.render.template.sheet import Stored
-from reportgen.render.template.workbook import CHART, Pivot, Workbook
+from reportgen.render.template.workbook import CHART, PivotTable, Workbook
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def _clear_formulas(book: Workbook, reason: str) -> None:
                     sheet.clear_value(cell)
 
 
-def _clear_pivot_tables(book: Workbook, pivots: Sequence[Pivot]) -> None:
+def _clear_pivot_tables(book: Workbook, pivots: Sequence[PivotTable]) -> None:
     """Only a spreadsheet can work them out."""
     for sheet, area, _ in pivots:
         log.warning("the pivot table at %s is %s", sheet.place(area[:2]), _UNTIL_OPENED)

@@ -21,7 +21,7 @@ from reportgen.render.template.references import (
     with_table_name,
 )
 from reportgen.render.template.spills import check_room
-from reportgen.render.template.workbook import Formula, Table, Value, Workbook
+from reportgen.render.template.workbook import ExcelTable, Formula, Value, Workbook
 
 _UNNAMED = re.compile(r"Column ?\d+")
 
@@ -76,7 +76,7 @@ class _Resizing(NamedTuple):
         return self.old._replace(top=self.old.top + 1, bottom=self.old.bottom - self.totals)
 
 
-def fill_table(book: Workbook, table: Table, view: Spill, taken: Sequence[Area]) -> list[str]:
+def fill_table(book: Workbook, table: ExcelTable, view: Spill, taken: Sequence[Area]) -> list[str]:
     """Returns the table's headers for which the view has no column."""
     sheet, old = table.sheet, table.area
     if not table.has_header:
@@ -93,7 +93,7 @@ def fill_table(book: Workbook, table: Table, view: Spill, taken: Sequence[Area])
     return [str(column.header) for column in columns if column.is_absent]
 
 
-def spell_out_references(table: Table) -> None:
+def spell_out_references(table: ExcelTable) -> None:
     """Only a reference that names its table can be renamed and calculated."""
     in_cells = [formula for at, formula in table.sheet.formulas() if table.area.holds(*at)]
     for formula in [*in_cells, *table.formulas]:
@@ -101,7 +101,7 @@ def spell_out_references(table: Table) -> None:
             formula.text = with_table_name(formula.text, table.name)
 
 
-def name_columns(book: Workbook, table: Table) -> None:
+def name_columns(book: Workbook, table: ExcelTable) -> None:
     """Excel wants each header to be a text of its own, and the same as the table's name for that column."""
     sheet, area = table.sheet, table.area
     renamed, used = {}, set()
@@ -121,7 +121,7 @@ def name_columns(book: Workbook, table: Table) -> None:
     _make_names_follow(book, table, renamed)
 
 
-def _make_names_follow(book: Workbook, table: Table, renamed: Mapping[str, str]) -> None:
+def _make_names_follow(book: Workbook, table: ExcelTable, renamed: Mapping[str, str]) -> None:
     sheet, area = table.sheet, table.area
     for element, _, _ in book.formulas():
         if element.text and "[" in element.text:
@@ -133,7 +133,7 @@ def _make_names_follow(book: Workbook, table: Table, renamed: Mapping[str, str])
                     field.set("name", escaped(renamed[field.get("name", "")]))
 
 
-def _columns(book: Workbook, table: Table, view: Spill) -> list[_Column]:
+def _columns(book: Workbook, table: ExcelTable, view: Spill) -> list[_Column]:
     """The view's columns in order, around those that the table calculates.
 
     If the table's headers name some of them, each header keeps its meaning, since formulas rely on it.
@@ -166,13 +166,13 @@ def _columns(book: Workbook, table: Table, view: Spill) -> list[_Column]:
     return columns[:width] + waiting
 
 
-def _is_used(book: Workbook, table: Table, column: str) -> bool:
+def _is_used(book: Workbook, table: ExcelTable, column: str) -> bool:
     """Whether a formula names the column. Excel would take the file for damaged without it."""
     texts = (formula.element.text or "" for formula in book.formulas())
     return any(text != with_columns(text, table.name, {column: ""}) for text in texts)
 
 
-def _make_references_follow(book: Workbook, table: Table, resizing: _Resizing) -> None:
+def _make_references_follow(book: Workbook, table: ExcelTable, resizing: _Resizing) -> None:
     def followed(areas: str) -> str:
         return " ".join(str(resizing.followed(Area.of(area))) for area in areas.split())
 
@@ -188,8 +188,8 @@ def _make_references_follow(book: Workbook, table: Table, resizing: _Resizing) -
                 source.set("ref", followed(source.get("ref", "")))
 
 
-def _write_cells(book: Workbook, table: Table, columns: Sequence[_Column], resizing: _Resizing) -> None:
-    """Each row takes the formats of the table's first. A new column takes those of its last."""
+def _write_cells(book: Workbook, table: ExcelTable, columns: Sequence[_Column], resizing: _Resizing) -> None:
+    """Each row takes the formats of the table's first. A new column takes those of the last filled one."""
     sheet, old, new = table.sheet, resizing.old, resizing.new
     model = {
         (row, column): deepcopy(sheet.cells.get((row, column)))
@@ -197,8 +197,11 @@ def _write_cells(book: Workbook, table: Table, columns: Sequence[_Column], resiz
         for column in range(old.left, old.right + 1)
     }
 
+    own = enumerate(columns[: old.right - old.left + 1], start=old.left)
+    last_filled = max((number for number, column in own if column.formula is None), default=old.left)
+
     def style(row: int, column: int) -> str | None:
-        at = (row, min(column, old.right))
+        at = (row, column if column <= old.right else last_filled)
         return sheet.default_style(at) if (cell := model[at]) is None else cell.get("s")
 
     for at in old.positions():
@@ -227,7 +230,7 @@ def _dragged(formula: Element, origin: Position, row: int) -> Element:
     return copy
 
 
-def _redefine(table: Table, resizing: _Resizing) -> None:
+def _redefine(table: ExcelTable, resizing: _Resizing) -> None:
     root, new = table.root, resizing.new
     root.set("ref", str(new))
     etree.strip_attributes(root, "insertRow")

@@ -20,7 +20,7 @@ from reportgen.render.template.references import (
     names_in,
     references_in,
 )
-from reportgen.render.template.sheet import Sheet, Stored
+from reportgen.render.template.sheet import Stored, Worksheet
 
 Value = Stored | dt.date
 
@@ -29,8 +29,8 @@ _SHORT_DATE = "14"
 _FORMULAS_OF_RULES = ("{*}formula", "{*}formula1", "{*}formula2", "{*}f")
 
 
-class Table(NamedTuple):
-    sheet: Sheet
+class ExcelTable(NamedTuple):
+    sheet: Worksheet
     root: Element
 
     @property
@@ -62,8 +62,8 @@ class Table(NamedTuple):
         return [unescaped(column.get("name", "")) for column in self.columns]
 
 
-class Pivot(NamedTuple):
-    sheet: Sheet
+class PivotTable(NamedTuple):
+    sheet: Worksheet
     area: Area
     source: list[Reference]
 
@@ -85,12 +85,14 @@ class Workbook:
         self.root = package.xml(self.part)
         strings = [string for root in self.related(self.part, "sharedStrings") for string in root]
         parts = package.related(self.part, "worksheet")
-        self.sheets: dict[str, Sheet] = {}
+        self.sheets: dict[str, Worksheet] = {}
         for listed in self.root.iterfind(f"{MAIN}sheets/*"):
             if part := parts.get(listed.get(f"{{{RELATIONSHIPS}}}id", "")):
                 name = listed.get("name", "")
-                self.sheets[name] = Sheet(name, part, package.xml(part), strings)
-        self.tables = [Table(s, root) for s in self.sheets.values() for root in self.related(s.part, "table")]
+                self.sheets[name] = Worksheet(name, part, package.xml(part), strings)
+        self.tables = [
+            ExcelTable(s, root) for s in self.sheets.values() for root in self.related(s.part, "table")
+        ]
         self.charts = [package.xml(part) for part in package.of_type("drawingml.chart+xml")]
         self.names = self.root.findall(f"{MAIN}definedNames/*")
         self._date_styles: dict[str | None, str | None] = {}
@@ -98,7 +100,7 @@ class Workbook:
     def related(self, part: str, kind: str) -> list[Element]:
         return [self.package.xml(other) for other in self.package.related(part, kind).values()]
 
-    def write(self, sheet: Sheet, at: Position, value: Value, style: str | None) -> None:
+    def write(self, sheet: Worksheet, at: Position, value: Value, style: str | None) -> None:
         if isinstance(value, dt.date):
             if style not in self._date_styles:
                 self._date_styles[style] = self._showing_dates(style)
@@ -136,12 +138,12 @@ class Workbook:
             return []
         return self.read_by(source.get("ref") or source.get("name", ""), source.get("sheet", ""))
 
-    def pivots(self) -> Iterator[Pivot]:
+    def pivots(self) -> Iterator[PivotTable]:
         for sheet in self.sheets.values():
             for part in self.package.related(sheet.part, "pivotTable").values():
                 (location,) = self.package.xml(part).iterfind(f"{MAIN}location")
                 (cache,) = self.related(part, "pivotCacheDefinition")
-                yield Pivot(sheet, Area.of(location.get("ref", "")), self.pivot_source(cache))
+                yield PivotTable(sheet, Area.of(location.get("ref", "")), self.pivot_source(cache))
 
     @property
     def pivot_caches(self) -> list[Element]:
@@ -157,7 +159,7 @@ class Workbook:
             entry = {"name": name, "sheetId": str(number), "state": "hidden", f"{{{RELATIONSHIPS}}}id": id}
             etree.SubElement(listing, f"{MAIN}sheet", entry)
             part = self.package.related(self.part, "worksheet")[id]
-            self.sheets[name] = Sheet(name, part, self.package.xml(part), [])
+            self.sheets[name] = Worksheet(name, part, self.package.xml(part), [])
         sheet = self.sheets[name]
         for at in sheet.cells:
             sheet.write(at, None, None)
