@@ -92,7 +92,7 @@ class Trouble:
 
 def _way_of_failing(test: Row) -> tuple[str, str]:
     """Messages that differ only in their numbers say the same."""
-    return test["failure"], re.sub(r"\d", "", test["message"] or "")
+    return test["failure"], re.sub(r"\d[\d.e+]*", "", test["message"] or "")
 
 
 def _names(tests: Sequence[Row]) -> str:

@@ -14,6 +14,8 @@ _BANNER = r"HPLinpack \d"
 """HPL.dat starts with the same word, but has no version."""
 _REFUSAL = r"HPL ERROR .* HPL_pdinfo:\n(?!>>> Illegal input)"
 """Printed in place of the banner. A second error then only says that the input was illegal."""
+_SECOND_BANNER = rf"Begin of HPL section\.\n=+\n{_BANNER}"
+"""HPC Challenge prints the banner when it starts, and again when it gets to HPL."""
 _HEADER = r"T/V +N +NB +P +Q +Time +Gflops"
 _FOOTER = r"Finished +\d+ tests with the following"
 _ROW_START = r"\b(?P<variant>W[RC]\w{1,12}) +(?P<N>\d{1,12}) +(?P<NB>\d{1,9})\b"
@@ -21,12 +23,14 @@ _ROW_END = r" +(?P<P>\d{1,9}) +(?P<Q>\d{1,9}) +[\d.]+ +(?P<gflops>\d\.\d{1,12}e[
 _RESIDUAL = r"\|\|Ax-b\|\|.* \.{3,} "
 _DIALECT = Dialect(
     r"xhpl\w{0,30}|(?:mpirun_|run_)?rochpl",
-    rf"({_BANNER}|{_REFUSAL})|(?P<table>{_HEADER})|(?P<footer>{_FOOTER})",
+    rf"({_BANNER}|{_REFUSAL})|({_SECOND_BANNER})|(?P<table>{_HEADER})|(?P<footer>{_FOOTER})",
     r"W[RC]\w+ +\d|\|\|Ax-b|End of Tests",
     own_heading="--VVV",
 )
 _OWN_ERRORS: Wordings = {
-    "setup failed": r"(?<=^>>> )[^<\n/]{1,80}(?= <<<)|\b[1-9]\d* tests skipped because of illegal input"
+    "setup failed": r"(?<=^>>> )[^<\n/]{1,80}(?= <<<)"
+    # PTRANS, in HPC Challenge, counts its tests in the same words, but without commas.
+    r"|(?<=,\n) +[1-9]\d* tests skipped because of illegal input"
 }
 _SIGNS = {"HPLinpack ": rf"^[ \t]*+{_BANNER}", "HPL ERROR": rf"^{_REFUSAL}", "T/V ": rf"^[ \t]*+{_HEADER}"}
 
@@ -57,7 +61,7 @@ def _read(file: InputFile, results: Results) -> None:
 
 
 def _error_of(output: Output, readings: list[Reading]) -> RunError | None:
-    if failed := re.search(rf"{_RESIDUAL}FAILED|\b[1-9]\d* tests completed and failed", output.text):
+    if failed := re.search(f"{_RESIDUAL}FAILED", output.text):
         return RunError("wrong data", "the residual check failed", line=output.line_at(failed.start()))
     if error := output.error(bool(readings), _OWN_ERRORS) or not_a_result(readings):
         return error

@@ -106,7 +106,8 @@ def refuse_by_start(name: str, file: Sniffed) -> None:
         raise NotRead("is packed in a way that reportgen cannot open; unpack it first", "unread")
     if _UTF_16.match(start):
         raise NotRead("looks like UTF-16 with no byte-order mark; save it as UTF-8", "unread")
-    if name.lower().endswith((".xls", ".xlsb")):
+    # Some tools give this suffix to text with tabs.
+    if name.lower().endswith((".xls", ".xlsb")) and (file.looks_binary or start.startswith(b"<")):
         raise NotRead("is a kind of spreadsheet that reportgen cannot open; save it as .xlsx", "unread")
     if file.is_after_nuls and not start:
         raise NotRead("holds only NUL bytes", "unread") if is_log else NotRead(BINARY)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from reportgen.ingest import classify
 from reportgen.ingest.classify import NotRead, Sniffed
 from reportgen.ingest.content import FileContent, TextContent, digest_of
-from reportgen.ingest.labels import streams_in, with_shared_lines
+from reportgen.ingest.labels import Stream, streams_in, with_shared_lines
+from reportgen.ingest.quoted import quoted_consoles
 from reportgen.ingest.search import Search
 from reportgen.ingest.walk import Entry
 from reportgen.model.settings import Settings
@@ -17,6 +18,8 @@ from reportgen.parsing.results import Results, check_row_count
 
 _LARGEST_CALL_LOG_SEPARATED = 2**24
 """Separating a console's streams holds all of it in memory."""
+_LARGEST_JSON_SEARCHED = 2**20
+"""Showing every format each string of a data set would be slow."""
 
 
 @dataclass
@@ -91,18 +94,30 @@ class FileParser:
 
     def _claims(self, whole: Search, content: FileContent) -> list[tuple[int, InputFile]]:
         """Where several hosts or processes wrote to one console, each one's lines are a file of their own."""
+        is_json = whole.file.name.endswith((".json", ".jsonl")) and not whole.labels
+        if is_json and content.stored.size < _LARGEST_JSON_SEARCHED:
+            return self._json_claims(whole)
         if not whole.labels or (whole.marker and content.stored.size > _LARGEST_CALL_LOG_SEPARATED):
             return whole.claims()
         if not (streams := streams_in(content.raw_blocks(), whole.labels, hosts_only=bool(whole.marker))):
             return whole.claims()
         if not any(format.is_benchmark for format in whole.formats_in(streams[0].text)):
             streams = with_shared_lines(streams[1:], streams[0])
-        claims = []
-        for label, host, line_numbers, text in streams:
-            part = replace(
-                whole.file, content=TextContent(text), stream=label, node=host, line_numbers=line_numbers
-            )
-            search = Search(self.formats, part, whole.results)
-            search.look_at(text, text, 0)
-            claims += search.claims()
-        return claims
+        return [claim for stream in streams for claim in self._search_in(stream, whole).claims()]
+
+    def _json_claims(self, whole: Search) -> list[tuple[int, InputFile]]:
+        """A string that holds a benchmark's output is read as that benchmark's log."""
+        searches = (self._search_in(stream, whole) for stream in quoted_consoles(whole.file.text()))
+        quoted = [claim for search in searches if search.has_benchmark for claim in search.claims()]
+        whole.has_benchmark |= bool(quoted)
+        positions = {position for position, _ in quoted}
+        return [*quoted, *(claim for claim in whole.claims() if claim[0] not in positions)]
+
+    def _search_in(self, stream: Stream, whole: Search) -> Search:
+        label, host, line_numbers, text = stream
+        part = replace(
+            whole.file, content=TextContent(text), stream=label, node=host, line_numbers=line_numbers
+        )
+        search = Search(self.formats, part, whole.results)
+        search.look_at(text, text, 0)
+        return search

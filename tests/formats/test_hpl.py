@@ -5,6 +5,10 @@ from tests.support import PROJECT, SAMPLES, file_rows, parse, write_tree
 
 GOOD = (SAMPLES / "hpl" / "good.out").read_text()
 REAL = PROJECT.parent / "shared" / "more-logs"
+HPCC_START = GOOD[: GOOD.index("The following")] + (
+    "Begin of PTRANS section.\nFinished    5 tests, with the following results:\n"
+    "    0 tests completed and failed residual checks.\n    5 tests skipped because of illegal input values.\n"
+)
 TOO_FEW = (
     "HPL ERROR from process # 0, on line 419 of function HPL_pdinfo:\n"
     ">>> Need at least 8 processes for these tests <<<\n\n"
@@ -34,8 +38,10 @@ def outcomes(run):
         (GOOD[GOOD.rindex("T/V") : GOOD.rindex("||Ax")], ["unknown"], 1),
         (GOOD.replace("e+05\n", "e+05 ( 2.519e+04)\n").replace("WC11R2R8", "WC0     "), ["passed"], 2),
         (GOOD.replace("HPL_pdgesv() end", "--VVV--VVV--\nHPL_pdgesv() end"), ["passed"], 2),
+        (HPCC_START + "Begin of HPL section.\n" + GOOD, ["passed"], 2),
+        (HPCC_START, ["cut short"], 0),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_how_a_run_ended(tmp_path, text, expected, rows):
     run = parse(write_tree(tmp_path, {"job.out": text}))

@@ -199,3 +199,18 @@ def test_another_ranks_crash_is_the_runs(tmp_path):
 def test_a_prefix_of_any_other_logger_is_found_from_the_lines(tmp_path, prefix):
     run = parse(write_tree(tmp_path, {"a.log": "".join(prefixed(prefix, OSU))}))
     assert list(run.sweeps["msg_bytes"]) == [64, 128] and list(run.files["status"]) == ["ok"]
+
+
+def test_a_console_saved_as_a_string_in_json_is_read(tmp_path):
+    records = [{"stdout": LOG, "note": "two\nlines"}, {"stdout": SLOW + "Segmentation fault\n"}]
+    text = "".join(json.dumps(record) + "\n" for record in records)
+    rows, run = read(tmp_path, text, "line", "logged_settings", "latency_us", name="runs.jsonl")
+    assert rows[::2] == [(1, "stream=stdout", 1.5), (2, "stream=stdout 2", 7.5)]
+    assert list(run.tests["status"]) == ["passed", "failed"]
+
+
+def test_text_that_is_named_like_an_old_spreadsheet_is_read_as_text(tmp_path):
+    run = parse(
+        write_tree(tmp_path, {"text.xls": LOG, "real.xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(99)})
+    )
+    assert list(run.files["status"]) == ["unread", "ok"]
