@@ -31,8 +31,8 @@ _COUNTS = ("Group", "#bytes", "#repetitions")
 _TIMES = ("t_avg[usec]", "t[usec]", "t_ovrl[usec]")
 _NOT_MEASURED = r"\s*(?:\d+ +)??(\d{1,18}) +(out-of-mem|int-overflow|time-out)"
 _LIMITS = {
-    "out-of-mem": "IMB's memory limit, which -mem raises",
-    "int-overflow": "the largest count that MPI takes",
+    "out-of-mem": "IMB's memory limit (out-of-mem), which -mem raises",
+    "int-overflow": "the largest count that MPI takes (int-overflow)",
 }
 
 
@@ -93,21 +93,23 @@ def _read_rows(
     table: _Table, labels: list[str], first_line: int, text: str, file: InputFile, results: Results
 ) -> None:
     row = re.compile(r"\s+".join(r"\d{1,18}" if label in _COUNTS else NUMBER for label in labels), re.ASCII)
+    not_measured: dict[str, tuple[int, str]] = {}
     for line, content in enumerate(text.split("\n"), start=first_line):
         if row.fullmatch(content.strip()):
             table.rows[line] = dict(zip(labels, content.split(), strict=True))
         elif skipped := re.match(_NOT_MEASURED, content):
-            size, reason = size_label(int(skipped[1])), skipped[2]
-            if reason in _LIMITS:
-                results.damage(
-                    file, line, f"{table.name} did not measure {size}: it is past {_LIMITS[reason]}"
-                )
-            elif not table.error:
-                message = f"IMB's time limit, which -time raises, ran out at {size}"
-                table.error = RunError("cut short", message, line=line)
+            not_measured.setdefault(skipped[2], (line, size_label(int(skipped[1]))))
         elif re.match(r"\s*\d+\s+\d", content):
             results.damage(file, line, "is not a row of the table above it")
     results.note_rows(table.rows)
+    for reason, (line, size) in not_measured.items():
+        # Healthy collectives on many ranks reach these limits. Time runs out only if they are slow.
+        if reason in _LIMITS:
+            results.remark(file, f"{table.name} has no results from {size} on, because of {_LIMITS[reason]}")
+        else:
+            table.error = RunError(
+                "cut short", f"IMB's time limit, which -time raises, ran out at {size}", line=line
+            )
 
 
 def _key_of(table: _Table, group: str | None, output: Output, file: InputFile) -> Row:

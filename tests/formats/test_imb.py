@@ -19,8 +19,8 @@ def failures(run):
 def test_a_size_past_the_memory_limit_is_reported_and_is_no_zero(tmp_path):
     run = read(tmp_path, LOG.replace(LAST_ALLREDUCE, "  2048 out-of-mem.; needed X=   1.003 GB; use flag"))
     file = file_rows(run)["imb.log"]
-    assert (len(run.sweeps), failures(run), file["status"]) == (8, [], "partial")
-    assert "Allreduce did not measure 2 KiB" in file["message"]
+    assert (len(run.sweeps), failures(run), file["status"]) == (8, [], "ok")
+    assert "Allreduce has no results from 2 KiB on" in file["message"]
 
 
 def test_a_time_out_fails_its_own_table(tmp_path):
