@@ -2,11 +2,13 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 from reportgen.api.loading import Paths, load, settled
+from reportgen.api.tuning import TuningFile, export_tunings
 from reportgen.delivery import exports
 from reportgen.delivery.files import write_file
 from reportgen.delivery.influx import push
@@ -27,14 +29,21 @@ class Written:
     run: Run
     pushed: int | None = None
     """The number of points sent to InfluxDB."""
+    tunings: Sequence[TuningFile] = ()
 
 
 def export(
     paths: Paths, output: str | Path, format: str = "csv", settings: Settings | None = None
 ) -> Written:
-    """One file per table, as csv, json, parquet or influx. With `influx.url` set, influx is also pushed."""
+    """One file per table, as csv, json, parquet or influx. With `influx.url` set, influx is also pushed.
+
+    The format tuning gives the logs' tuning files instead, with only the solutions to keep.
+    """
     settings = settled(settings, paths)
     run = load(paths, settings)
+    if format == "tuning":
+        tunings = export_tunings(run, Path(output), settings)
+        return Written([one.path for one in tunings], run, tunings=tunings)
     files = list(exports.export(run, Path(output), format).values())
     if format != "influx" or not settings.influx.url:
         return Written(files, run)

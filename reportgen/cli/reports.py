@@ -131,15 +131,19 @@ def export(
     output: Folder,
     options: ReadingOptions,
     format: Annotated[
-        Literal["csv", "json", "parquet", "influx"], typer.Option(help="The files' format.")
+        Literal["csv", "json", "parquet", "influx", "tuning"], typer.Option(help="The files' format.")
     ] = "csv",
     where: Where = None,
 ) -> None:
-    """Write one file per table, such as DIR/sweeps.csv."""
+    """Write one file per table, such as DIR/sweeps.csv; or the tuning files to ship."""
     with options.progress():
         written = reportgen.export(paths, output, format, options.settings(paths, where=as_where(where)))
-    if options.wants_text({"files": written.paths, "pushed": written.pushed}):
-        say(f"Wrote {count_of(len(written.paths), 'table')} to {output}")
+    tunings = [one._asdict() for one in written.tunings]
+    if options.wants_text({"files": written.paths, "pushed": written.pushed, "tunings": tunings}):
+        for one in written.tunings:
+            say(f"Wrote {one.path}: kept {count_of(one.kept, 'solution')} and left out {one.left_out:,}")
+        if not tunings:
+            say(f"Wrote {count_of(len(written.paths), 'table')} to {output}")
         if written.pushed is not None:
             say(f"Pushed {count_of(written.pushed, 'point')} to InfluxDB")
     options.finish([written.run])

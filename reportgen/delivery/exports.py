@@ -31,7 +31,9 @@ _BATCH_ROWS = 20_000
 def export(run: Run, folder: Path, format: str = "csv") -> dict[str, Path]:
     """Writes every table, the empty ones too, so that none is left over from an earlier export."""
     if format not in SUFFIXES:
-        raise ReportgenError(f"there is no export format '{format}'; {nearest(format, SUFFIXES)}")
+        raise ReportgenError(
+            f"there is no export format '{format}'; {nearest(format, [*SUFFIXES, 'tuning'])}"
+        )
     paths = {name: folder / f"{name}{SUFFIXES[format]}" for name in TABLES}
     _spare_the_input(run, list(paths.values()))
     write_files(

@@ -64,7 +64,7 @@ def charts_of(onset: Onset, surveyed: Surveyed) -> dict[str, Chart]:
     if onset.measured is None:
         return {"nights": _outcomes_chart(title, dates, onset.series.number, surveyed)}
     lines = [
-        SizedLine(name, np.nan_to_num(values.index).astype(np.int64), values.to_numpy(np.float64))
+        SizedLine(name, np.nan_to_num(values.index).astype(np.int64), np.asarray(values, np.float64))
         for name, values in _lines(onset)
     ]
     by_size = size_chart(title, "Size", onset.measured.metric.as_logged, lines)

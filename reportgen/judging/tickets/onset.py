@@ -18,6 +18,7 @@ from reportgen.judging.series.survey import survey
 from reportgen.kinds import RESULT_TABLES
 from reportgen.model.findings import Finding
 from reportgen.model.history import Night, Nights
+from reportgen.model.renaming import renamed
 from reportgen.model.settings import Settings
 from reportgen.model.tables import ENVIRONMENT, TESTS
 
@@ -69,7 +70,9 @@ class Surveyed:
         past = nights.read(0, len(nights.nights), columns, layout)
         self.nights: Sequence[Night] = past.nights
         self.facts = past.tables[ENVIRONMENT.name]
-        self.attendance: Attendance = survey(past.tables, len(past.nights), settings, layout)[0]
+        self.attendance: Attendance = survey(
+            renamed(past.tables, settings.names), len(past.nights), settings, layout
+        )[0]
         self._followed, self._floor = self.attendance.followed, settings.history.floor
 
     def onset(self, finding: Finding) -> Onset:
