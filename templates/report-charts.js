@@ -94,7 +94,7 @@ function axisOf(axis, categories) {
     ...common, type: axis.log ? "log" : "linear", tickformat, minorloglabels: "complete",
     autorangeoptions: { minallowed: range[0] ?? undefined, maxallowed: range[1] ?? undefined },
     // A count of ticks, unlike a step between them, still gives numbers after a zoom.
-    nticks: decades >= 2 ? Math.min(Math.max(decades, 4), 8) : undefined,
+    nticks: decades >= 2 ? Math.min(Math.max(decades + 1, 4), 9) : undefined,
   };
 }
 

@@ -17,7 +17,12 @@ from reportgen.model.words import listed
 PAGE = "Environment"
 _SIDE_BY_SIDE = 6
 _COLUMNS = tuple(text(name, name.capitalize()) for name in ("fact", "value", "from", "covers", "remark"))
-_FOLDER_COLUMNS = (text("folder", "Folder"), text("own", "Its own facts"), text("inherited", "Inherited"))
+_FOLDER_COLUMNS = (
+    text("folder", "Folder"),
+    text("own", "Its own facts"),
+    text("inherited", "Inherited"),
+    text("from", "From"),
+)
 
 
 def environment_section(environment: Environment) -> Section:
@@ -88,10 +93,14 @@ def _each_folder(environment: Environment) -> Iterator[Block]:
     for folder in folders.shown:
         facts, parents = environment.of_folder[folder], environment.facts.inherited_by(folder)
         said = {key: f"{fact_title(key)} {listed(facts[key])}" for key in keys if key in facts}
-        own = [words for key, words in said.items() if key not in parents]
-        inherited = [f"{words} (from {parents[key]}/)" for key, words in said.items() if key in parents]
+        above = dict.fromkeys(parents[key] for key in said if key in parents)
         rows.append(
-            {"folder": folder, "own": "; ".join(own) or None, "inherited": "; ".join(inherited) or None}
+            {
+                "folder": folder,
+                "own": "; ".join(said[key] for key in said if key not in parents) or None,
+                "inherited": "; ".join(said[key] for key in said if key in parents) or None,
+                "from": ", ".join("the top folder" if parent == "." else parent for parent in above) or None,
+            }
         )
     yield Heading("Each folder")
     yield Prose(

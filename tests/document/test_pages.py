@@ -27,8 +27,8 @@ def test_any_folder_can_be_looked_up_and_says_what_it_inherits(tmp_path):
     differences, _, each = listings(tmp_path, "Environment")
     assert list(differences.rows[0].values()) == ["ROCm", "7.1", "7.0 (inherited)"]
     assert len(each.rows) == 15
-    assert each.rows[0] == {"folder": "lab/10", "own": "ROCm 7.1", "inherited": None}
-    assert each.rows[-1] == {"folder": "lab/24", "own": None, "inherited": "ROCm 7.0 (from lab/)"}
+    assert list(each.rows[0].values()) == ["lab/10", "ROCm 7.1", None, None]
+    assert list(each.rows[-1].values()) == ["lab/24", None, "ROCm 7.0", "lab"]
 
 
 def test_a_failed_test_begins_with_what_went_wrong_and_where(tmp_path):

@@ -19,7 +19,8 @@ _FIRST_ROWS = 25
 _ROWS_SHOWN_WHOLE = 40
 _BAND_COLUMNS = 12
 _MOST_BANDED_ROWS = 24
-_UNWRAPPED_CHARS = 40
+_NEAR_COLUMNS, _NEAR_CHARS, _FAR_CHARS = 8, 28, 80
+"""The first columns wrap early, to share the screen. Those beyond it wrap late, to keep the rows low."""
 _SHORT_NAME_CHARS = 18
 """A longer name is wrapped on a phone, to leave room beside it."""
 _BEFORE_THE_NAME = (*STATUS_COLUMNS, "suite")
@@ -69,7 +70,7 @@ class HtmlTables:
     def _lines(self, columns: Sequence[Column], rows: Sequence[Row], name_at: int) -> list[str]:
         """HTML lets rows and cells go without end tags, which would be a third of the file."""
         cells = [
-            _cells(column, [row.get(column.name) for row in rows], at == name_at)
+            _cells(column, [row.get(column.name) for row in rows], at, at == name_at)
             for at, column in enumerate(columns)
         ]
         starts = []
@@ -118,12 +119,13 @@ def _value_headers(headers: Sequence[str]) -> list[tuple[str, str]]:
     return [(header, "wrapped" if len(header) > SHORT_HEADER_CHARS else "short") for header in headers]
 
 
-def _cells(column: Column, values: list[Any], is_name: bool) -> list[str]:
+def _cells(column: Column, values: list[Any], position: int, is_name: bool) -> list[str]:
     if column.kind == "text":
         classes = "t status" if column.name in STATUS_COLUMNS else "t"
         if is_name and any(len(str(value)) > _SHORT_NAME_CHARS for value in values):
             classes += " name"
-        return [_text_cell(value, classes) for value in values]
+        most, wrapped = (_NEAR_CHARS, "long") if position < _NEAR_COLUMNS else (_FAR_CHARS, "long far")
+        return [_text_cell(v, f"{classes} {wrapped}" if len(str(v)) > most else classes) for v in values]
     numbers = numbers_in(values)
     written = formatter(column.number_format or fitting_format(numbers))
     shown = {number: written(number) for number in set(numbers)}
@@ -133,10 +135,7 @@ def _cells(column: Column, values: list[Any], is_name: bool) -> list[str]:
 def _text_cell(value: object, classes: str) -> str:
     if isinstance(value, Sparkline):
         return f"<td class=t>{_sparkline(value)}"
-    text = "" if value is None else str(value)
-    if len(text) > _UNWRAPPED_CHARS:
-        classes += " long"
-    return f'<td class="{classes}">{escape(text)}'
+    return f'<td class="{classes}">{"" if value is None else escape(str(value))}'
 
 
 def _sparkline(line: Sparkline) -> str:
