@@ -152,7 +152,7 @@ class Table {
     const widths = new Map(columns.map((at, position) => [at, whole.rows[0].cells[position].offsetWidth]));
     const labels = this.labelsWithin(pixels / 3, (at) => widths.get(at));
     const room = labels.reduce((rest, at) => rest - widths.get(at), 1.2 * pixels);
-    for (const table of this.draw(shown, columns, labels, (at) => widths.get(at), room)) {
+    for (const table of this.draw(shown, columns, labels, (at) => widths.get(at), Math.max(room, pixels / 2))) {
       table.style.zoom = Math.min(1, pixels / table.offsetWidth);
     }
   }

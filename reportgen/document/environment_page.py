@@ -129,7 +129,7 @@ def _every_fact(environment: Environment) -> list[Row]:
         for (origin, value), same in named:
             folders = ["everything" if row["folder"] == "." else row["folder"] for row in same]
             if len(same) > 1 and all(facts.get(key) == [value] for facts in environment.of_folder.values()):
-                folders = ["every folder"]
+                folders = ["everything"]
             row = {
                 "fact": fact_title(key),
                 "value": value,

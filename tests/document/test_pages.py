@@ -3,8 +3,9 @@
 import json
 
 import reportgen
+from benchmarks.cluster import write_cluster
 from reportgen.document import document_of
-from reportgen.model.blocks import Listing
+from reportgen.model.blocks import ANCHOR, Listing
 from reportgen.model.data_pages import as_listing
 from tests.support import rocshmem_log, write_tree
 
@@ -37,3 +38,12 @@ def test_a_failed_test_begins_with_what_went_wrong_and_where(tmp_path):
     headers = [column.header for column in failed.columns]
     assert headers[:6] == ["Test", "Status", "Failure", "Message", "Source", "Line"]
     assert failed.rows[0]["_name"] == "wgput, 2 ranks, 1 x 64 (put)"
+
+
+def test_a_slow_nodes_line_leads_to_its_row_and_its_chart(tmp_path):
+    write_cluster(tmp_path, 6, slow={5: 1.3}, collectives=["all_reduce"])
+    settings = reportgen.load_settings()
+    document = document_of(reportgen.load(tmp_path, settings), settings)
+    (line,) = document.summary.attention
+    assert list(document.charts[0].anchors) == [line.anchor]
+    assert listings(tmp_path, "Outliers")[0].rows[0][ANCHOR] == line.anchor

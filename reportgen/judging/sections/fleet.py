@@ -12,9 +12,9 @@ from reportgen.judging.fleets.facts import OddFact
 from reportgen.judging.fleets.fleet import Fleet
 from reportgen.judging.fleets.pairs import in_words, pairs_by_node
 from reportgen.judging.fleets.slow import Flagged
-from reportgen.judging.sections.fleet_pictures import charts_of, matrix_pages
+from reportgen.judging.sections.fleet_pictures import anchor_of_slow, charts_of, matrix_pages
 from reportgen.model import parameters
-from reportgen.model.blocks import TONE, Block, Charts, Heading, Listing
+from reportgen.model.blocks import ANCHOR, TONE, Block, Charts, Heading, Listing
 from reportgen.model.charts import Chart
 from reportgen.model.cutting import (
     FEW,
@@ -82,7 +82,7 @@ def fleet_section(
     told = [one for one in (*said, *fleet.lacking) if one.finding.state != "suspect"]
     of_places = [one for one in told if one.what in PLACES]
     of_nodes = [one for one in told if one.what not in PLACES]
-    charts, blocks = _charts(fleet), [*_bad_pairs(fleet), *_exceptions(fleet)]
+    charts, blocks = _charts(fleet, name), [*_bad_pairs(fleet), *_exceptions(fleet, name)]
     if charts:
         blocks += [Heading("Against the median"), Charts(charts)]
     noun, keeping_up, count = _census(fleet)
@@ -115,13 +115,13 @@ def fleet_section(
     )
 
 
-def _charts(fleet: Fleet) -> list[Chart]:
+def _charts(fleet: Fleet, page: str) -> list[Chart]:
     """Of the nodes, and of other places if one is slow. Links and GPUs have none."""
     charts = []
     for peers in fleet.peers:
         is_of_interest = peers is fleet.nodes or peers.members["slow_by"].notna().any()
         if is_of_interest and peers.members["what"].iloc[0] in (NODE, *PLACES):
-            charts += charts_of(peers, fleet.results)
+            charts += charts_of(peers, fleet.results, page)
     return charts[:MOST_CHARTS]
 
 
@@ -206,10 +206,11 @@ def _node_lines(fleet: Fleet, told: Sequence[Flagged], page: str) -> list[Item]:
         if odd := differing.get(own[0].finding.node or ""):
             clauses.append(_set_up(odd))
         words = "; ".join(clauses) if who == "." else f"{who.replace(',', ', ')}: {'; '.join(clauses)}"
+        anchor = anchor_of_slow(page, who) if slow and who not in fleet.blamed else page
         if all(flagged.is_known for flagged in own):
-            lines.append(Item("neutral", "Known", words + _since(own), page))
+            lines.append(Item("neutral", "Known", words + _since(own), anchor))
         else:
-            lines.append(Item("bad", f"Slow {slow[0].what}" if slow else "Missing", words, page))
+            lines.append(Item("bad", f"Slow {slow[0].what}" if slow else "Missing", words, anchor))
     return _shortened(lines, [*only_failing, *by_node], page)
 
 
@@ -220,9 +221,9 @@ def _place_lines(told: Sequence[Flagged], page: str) -> list[Item]:
         others = count_of(own[0].others, own[0].what)
         words = f"{who} is {speed_in_words(np.exp(-own[0].gap))} than the other {others}, in {_tests(own)}"
         if all(flagged.is_known for flagged in own):
-            lines.append(Item("neutral", "Known", words + _since(own), page))
+            lines.append(Item("neutral", "Known", words + _since(own), anchor_of_slow(page, who)))
         else:
-            lines.append(Item("warning", "Slower", words, page))
+            lines.append(Item("warning", "Slower", words, anchor_of_slow(page, who)))
     return _shortened(lines, list(by_place), page)
 
 
@@ -295,8 +296,9 @@ def _bad_pairs(fleet: Fleet) -> Iterator[Block]:
     yield from first.remarks()
 
 
-def _exceptions(fleet: Fleet) -> Iterator[Block]:
-    if slow := [row for own in _by_who(fleet.slow).values() for row in _slow_rows(own)]:
+def _exceptions(fleet: Fleet, page: str) -> Iterator[Block]:
+    by_who = _by_who(fleet.slow).items()
+    if slow := [row | {ANCHOR: anchor_of_slow(page, who)} for who, own in by_who for row in _slow_rows(own)]:
         first = cut(slow, PAGEFUL, "lines")
         yield from (Heading("Slower than their peers"), Listing(_SLOW_COLUMNS, first.shown))
         yield from first.remarks(IN_THE_JSON)

@@ -32,7 +32,11 @@ def _slowest_first(members: pd.DataFrame) -> pd.DataFrame:
     return members.sort_values("slow_by", ascending=False, kind="stable")
 
 
-def charts_of(peers: Peers, results: ResultTable) -> list[Chart]:
+def anchor_of_slow(page: str, who: str) -> str:
+    return f"{page} {who}"
+
+
+def charts_of(peers: Peers, results: ResultTable, page: str) -> list[Chart]:
     """Of the worst test for each different set of outliers; of the first test, if there are none."""
     slow = _slowest_first(peers.members).dropna(subset="slow_by")
     sets = (
@@ -49,8 +53,10 @@ def charts_of(peers: Peers, results: ResultTable) -> list[Chart]:
         members = _slowest_first(peers.members[peers.members["peers"] == number])
         points = peers.points[peers.points["peers"] == number].sort_values("point")
         has_sizes = points["point"].nunique() > 1
-        charts.append(_lines(members, points, colours) if has_sizes else _bars(members, points, results))
-    return list(filter(None, charts))
+        if chart := _lines(members, points, colours) if has_sizes else _bars(members, points, results):
+            drawn = members.dropna(subset="slow_by")["label"][: len(chart.series) - 1 if has_sizes else TOP]
+            charts.append(replace(chart, anchors=[anchor_of_slow(page, label) for label in drawn]))
+    return charts
 
 
 def _lines(members: pd.DataFrame, points: pd.DataFrame, colours: dict[str, str]) -> Chart | None:
