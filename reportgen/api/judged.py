@@ -129,7 +129,7 @@ def digest_document(
     summary = structs.replace(
         document.summary, date=f"{first} to {end}", figures=tuple(figures), attention=attention
     )
-    return replace(document, summary=summary, pages=pages)
+    return replace(document, summary=summary, pages=pages, explorer=None)
 
 
 def _silent_days(

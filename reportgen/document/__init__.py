@@ -98,7 +98,8 @@ def document_of(
     pages = [page for section in sections for page in section.pages]
     pages += [within_limit(page, summary.findings) for section in sections for page in section.data]
     facts = {key: listed(values) for key, values in environment.values.items()}
-    return Document(summary, _charts(summarised), pages, settings.look, viewer, facts)
+    explorer = next((section.explorer for section in sections if section.explorer), None)
+    return Document(summary, _charts(summarised), pages, settings.look, viewer, facts, explorer)
 
 
 def _attention(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from reportgen.model.blocks import Block, Charts
 from reportgen.model.charts import Chart
+from reportgen.model.explorer import Explorer
 from reportgen.model.findings import EnvironmentChange, Finding
 from reportgen.model.grids import Viewing
 from reportgen.model.settings import LookSettings
@@ -59,6 +60,7 @@ class Section:
     """What it was made from: '12 GEMMs'."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """For the summary's counts."""
+    explorer: Explorer | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,8 @@ class Document:
     viewer: Viewing | None = None
     facts: Mapping[str, str] = field(default_factory=dict)
     """All that is known of the machine, by key."""
+    explorer: Explorer | None = None
+    """Only the workbook shows it."""
 
     @property
     def view_pages(self) -> list[Page]:

@@ -1,6 +1,7 @@
 """A chart of some lines against a size in bytes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -46,6 +47,28 @@ def size_chart(title: str, size_title: str, metric: Column, lines: Sequence[Size
     if grid:
         return Chart("line", title, Axis(size_title), y, series, [size_label(size) for size in grid])
     return Chart("scatter", title, log_axis(f"{size_title} (B)", sizes), y, series)
+
+
+def on_like_axes(charts: Sequence[Chart | None]) -> list[Chart | None]:
+    """Where one chart of lines has a log axis, so do its neighbours that are in the same unit."""
+
+    def unit(chart: Chart) -> str:
+        return chart.y.title.rpartition("(")[2]
+
+    logarithmic = {unit(chart) for chart in charts if chart and chart.y.log}
+    return [_on_log_axis(chart) if chart and unit(chart) in logarithmic else chart for chart in charts]
+
+
+def _on_log_axis(chart: Chart) -> Chart:
+    if chart.y.log or chart.has_bars:
+        return chart
+
+    def positive(values: Sequence[float | None]) -> list[float | None]:
+        return [value if value and value > 0 else None for value in values]
+
+    series = [replace(s, y=positive(s.y), low=positive(s.low), high=positive(s.high)) for s in chart.series]
+    values = [value for s in series for value in (*s.y, *s.low, *s.high) if value]
+    return replace(chart, y=log_axis(chart.y.title, values), series=series) if values else chart
 
 
 def _where(line: SizedLine, wanted: Flags) -> SizedLine:

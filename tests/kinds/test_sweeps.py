@@ -152,6 +152,59 @@ def test_bandwidth_has_a_log_axis_where_a_linear_one_hides_the_small_sizes(doubl
     assert charts(section(sweep(sizes=[8 << n for n in range(doublings)])))[1].y.log == is_log
 
 
+def test_neighbouring_charts_share_their_kind_of_axis():
+    rows = sweep(op="put", sizes=[8 << n for n in range(5)]) + sweep(
+        op="get", sizes=[8 << n for n in range(20)]
+    )
+    assert [chart.y.log for chart in charts(section(rows))] == [True] * 4
+
+
+def test_the_summarys_charts_share_their_unit():
+    rows = sweep(2.0, suite="osu", bandwidth_unit="MB/s") + sweep(
+        6.0, suite="rocshmem", bandwidth_unit="GiB/s"
+    )
+    drawn = document_of(run_of(rows), Settings()).charts
+    assert [chart.y.title for chart in drawn] == ["Bandwidth (GB/s)"] * 2
+    assert [chart.series[0].y[-1] for chart in drawn] == pytest.approx([6, 2])
+
+
+@pytest.mark.parametrize(
+    ("twin", "lines"),
+    [
+        (sweep(103.0), 1),
+        (sweep(60.0), 2),
+        (sweep(103.0, flag="wrong data"), 2),
+        (sweep(100.0, sizes=SIZES[1:]), 2),
+    ],
+)
+def test_twins_are_one_line_if_they_agree(twin, lines):
+    found = section(sweep(placement="out-of-place") + [row | {"placement": "in-place"} for row in twin])
+    [part] = found.pages[1].blocks[0].parts
+    assert len(part.rows) == lines and part.values[-1, -1] == 100
+    assert ("In-place results are left out" in found.pages[1].remark) == (lines == 1)
+
+
+def test_twins_that_part_at_a_few_sizes_are_two_lines():
+    sizes = [8 << n for n in range(20)]
+    twin = sweep(sizes=sizes)[:-3] + sweep(50.0, sizes=sizes)[-3:]
+    rows = sweep(sizes=sizes, placement="out-of-place") + [row | {"placement": "in-place"} for row in twin]
+    assert [series.name for series in charts(section(rows))[0].series] == ["in-place", "out-of-place"]
+
+
+def test_a_long_op_has_a_row_for_each_folders_numbered_logs():
+    rows = [
+        row
+        for cloud in ("alder", "birch", "cedar", "elm")
+        for algorithm, rate in (("ring", 100.0), ("tree", 200.0))
+        for log in range(9)
+        for row in sweep(rate + log, folder=cloud, source=f"{cloud}/{algorithm}{log}.log")
+    ]
+    shown = bandwidths(section(rows))
+    assert len(shown) == 8 and sorted(set(shown.values())) == [104, 204]
+    assert all(name.count("*") == 1 and name.endswith("median of 9 results") for name in shown)
+    assert len(document_of(run_of(rows), Settings()).explorer.tests) == 8 + 72
+
+
 def test_tiles_side_by_side_share_a_unit():
     def peaks(rows):
         return [f.value for f in document_of(run_of(rows), Settings()).summary.figures if "peak" in f.label]

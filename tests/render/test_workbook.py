@@ -40,12 +40,14 @@ def test_the_sample_workbook(tmp_path):
         *("Summary", "rocSHMEM latency", "rocSHMEM bandwidth", "rocSHMEM charts", "GEMM tuning", "Roofline"),
         *(
             "Environment",
+            "Explore",
             "Data - sweeps",
             "Data - GEMMs",
             "Data - kernels",
             "Data - roofs",
             "Failed tests",
             "Files",
+            "Explore data",
             "Chart data",
         ),
     ]
@@ -59,7 +61,8 @@ def test_the_sample_workbook(tmp_path):
     assert book.properties.title == "MI300X benchmarks"
     assert "<Company>Performance lab<" in parts_of(report.path)["docProps/app.xml"]
     assert {prop.name: prop.value for prop in book.custom_doc_props}["BKC"] == "25.11"
-    assert all(chart.count("<c:logBase") <= chart.count("<c:crossesAt") for chart in charts_of(report.path))
+    for chart in charts_of(report.path):
+        assert chart.count("<c:logBase") <= chart.count("<c:crossesAt") + chart.count('<c:crosses val="min"')
 
 
 def test_the_same_input_gives_the_same_bytes(cli, tmp_path):

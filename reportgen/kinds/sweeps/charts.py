@@ -12,6 +12,7 @@ from reportgen.model.cutting import SCREENFUL, cut
 from reportgen.model.grouping import grouped_by
 from reportgen.model.schema import Column
 from reportgen.model.size_charts import SizedLine, size_chart
+from reportgen.model.units import GB_PER_S
 
 _MAX_PARTS = 6
 _MAX_BANDS = 4
@@ -45,10 +46,12 @@ def op_charts(suite: Suite, ops: Sequence[str]) -> list[Chart]:
     return charts
 
 
-def headline_chart(suite: Suite) -> Chart | None:
-    """Every curve if they fit, else the best configuration of each op."""
+def headline_chart(suite: Suite, unit: str) -> Chart | None:
+    """Every curve if they fit, else the best configuration of each op. A bandwidth is in `unit`."""
     rates = [metric for metric in _charted(suite) if metric.better == "higher"]
     metric = next((m for m in rates if (suite.points[m.name] > 0).any()), suite.metrics[0])
+    if metric.unit == suite.bandwidth_unit:
+        metric = metric._replace(unit=unit)
     above_zero = set(suite.charted.index[suite.charted[metric.name] > 0].unique())
     curves = [curve for curve in _swept(suite.curves) if curve.number in above_zero]
     title = suite.page(metric)
@@ -119,13 +122,17 @@ def _best_to_worst(ranked: list[SweepCurve]) -> tuple[str, list[SweepCurve]]:
 def _line_chart(
     suite: Suite, title: str, metric: Column, curves: list[SweepCurve], names: list[str]
 ) -> Chart | None:
-    lines = []
+    lines, scale = (
+        [],
+        GB_PER_S[suite.bandwidth_unit] / GB_PER_S[metric.unit] if metric.unit in GB_PER_S else 1,
+    )
     for name, curve in zip(names, curves, strict=True):
-        columns = ["size", metric.name]
+        columns = [metric.name]
         if curve.is_median and len(curves) <= _MAX_BANDS:
             columns += [f"low {metric.name}", f"high {metric.name}"]
         own = suite.charted.index.slice_indexer(curve.number, curve.number)
-        lines.append(SizedLine(name, *(suite.charted[column].to_numpy()[own] for column in columns)))
+        values = (suite.charted[column].to_numpy()[own] * scale for column in columns)
+        lines.append(SizedLine(name, suite.charted["size"].to_numpy()[own], *values))
     return size_chart(title, suite.size_title, metric, lines)
 
 

@@ -1,61 +1,136 @@
-"""A large group of like places, shown as its median, its fastest place and its slowest few."""
+"""Many like places, shown as their median, their fastest place and their slowest few."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from os.path import commonprefix
 
 import numpy as np
 import pandas as pd
 
 from reportgen.kinds.sweeps.points import METRICS
 from reportgen.kinds.sweeps.table import SWEEPS
-from reportgen.model.cutting import FEW
-from reportgen.model.frames import first_known, group_by
+from reportgen.model import parameters
+from reportgen.model.cutting import FEW, MOST_ROWS, SCREENFUL
+from reportgen.model.frames import first_known, group_by, map_rows
+from reportgen.model.paths import outline_of
+from reportgen.model.places import FEWEST_PEERS
 
 MOST_PLACES_LISTED = 16
 MEDIAN = "median"
 
 
-def shown_points(points: pd.DataFrame, has_failed: "pd.Series[bool]") -> pd.DataFrame:
-    """The points to show, by curve and size. `has_failed` marks those from the log of a failed test.
+def with_numbered_logs(points: pd.DataFrame, rows: pd.DataFrame, layout: Sequence[str]) -> pd.DataFrame:
+    """Where an op has very many groups in many folders, a folder's numbered logs become one family.
 
-    A large group's curves have a `role`: `MEDIAN`, or why that place is listed. The median has the number of
-    `places` too, and each metric's range, as in 'low latency_us'. Curves are numbered anew.
+    Their points get a `pattern`, such as 'aws/iter-*'. Other points have none.
     """
-    places = points.drop_duplicates("curve")["family"].value_counts()
-    is_large = points["family"].isin(places.index[places > MOST_PLACES_LISTED])
-    shown = points[~is_large].assign(role="", places=1)
-    if is_large.any():
-        crowd = points[is_large]
-        medians, slowness = _against_the_median(crowd)
-        medians = medians.assign(curve=medians["family"], role=MEDIAN, places=medians["family"].map(places))
-        examples = _examples(crowd, slowness, has_failed[is_large]).merge(crowd, on="curve").assign(places=1)
-        shown = pd.concat([shown, pd.concat([medians, examples]).sort_values("family", kind="stable")])
-    shown = shown.assign(curve=group_by(shown, ["role", "curve"]).ngroup())
-    return shown.sort_values(["curve", "size"], ignore_index=True)
-
-
-def _against_the_median(crowd: pd.DataFrame) -> tuple[pd.DataFrame, "pd.Series[float]"]:
-    """Each group's median and range at each size; and the logarithm of how much slower each point is."""
-    point = group_by(crowd, ["family", "size"]).ngroup()
-    medians = (
-        crowd[~point.duplicated()].reset_index(drop=True).assign(repeats=0, spread=np.nan, flagged=False)
+    families = points.drop_duplicates("family")
+    if len(families) <= MOST_ROWS:
+        return points.assign(pattern=None)
+    firsts = rows.loc[families["at"]].set_axis(pd.Index(families["family"]))
+    folders = group_by(firsts, ["op"])["folder"]
+    firsts = firsts[(folders.transform("size") > MOST_ROWS) & (folders.transform("nunique") > FEW)]
+    if firsts.empty:
+        return points.assign(pattern=None)
+    firsts = firsts.assign(outline=map_rows(firsts[["source", "logged_settings"]], _without_numbers))
+    alike = group_by(firsts, dict.fromkeys(["test", "generation", "folder", "device", "outline", *layout]))
+    names = firsts["group_name"].fillna("")[alike["test"].transform("size") > 1].groupby(alike.ngroup())
+    leaders = names.transform(lambda own: own.index[0])
+    return points.assign(
+        family=points["family"].map(leaders).fillna(points["family"]).astype(int),
+        pattern=points["family"].map(names.transform(_pattern)),
     )
-    slowness = pd.DataFrame(index=crowd.index)
-    for metric in METRICS:
-        values = crowd[metric].mask(crowd["flagged"])
-        alike = values.groupby(point)
-        medians[[f"low {metric}", metric, f"high {metric}"]] = alike.agg(["min", "median", "max"])
-        ratio = values / point.map(medians[metric])
-        slowness[metric] = SWEEPS[metric].sign * np.log(ratio.where(ratio.between(0, np.inf, "neither")))
-    return medians, first_known(slowness).fillna(0)
 
 
-def _examples(
-    crowd: pd.DataFrame, slowness: "pd.Series[float]", has_failed: "pd.Series[bool]"
-) -> pd.DataFrame:
-    """The `curve` and `role` of each place to list."""
-    ranked = slowness.groupby([crowd["family"], crowd["curve"]]).mean().sort_values(kind="stable")
-    by_family = ranked.reset_index().groupby("family")[["curve"]]
-    examples = [
-        by_family.head(1).assign(role="fastest"),
-        by_family.tail(FEW).assign(role="among the slowest"),
-        crowd.loc[has_failed, ["curve"]].assign(role="failed"),
-    ]
-    return pd.concat(examples).drop_duplicates("curve")
+def _without_numbers(source: str, logged_settings: str | None) -> str:
+    """The numbers in a setting do tell results apart."""
+    settings = parameters.split(logged_settings)
+    heading = settings.pop(parameters.HEADING, "")
+    return outline_of(f"{source} {heading}") + str(settings)
+
+
+def _pattern(names: "pd.Series[str]") -> str:
+    start = commonprefix(list(names)).rstrip("0123456789")  # noqa: RUF071 - it may end within a name
+    end = commonprefix([name.removeprefix(start)[::-1] for name in names]).rstrip("0123456789")  # noqa: RUF071
+    return f"{start}*{end[::-1]}"
+
+
+class Crowds:
+    """Picks from a suite's points, by curve and size. `has_failed` marks those from a failed test's log.
+
+    A picked curve has a `role`: `MEDIAN`, or why that place of a crowd is listed, or ''. A median has the
+    number of `places` too, and each metric's range, as in 'low latency_us'. Curves are numbered anew.
+    """
+
+    def __init__(self, points: pd.DataFrame, has_failed: "pd.Series[bool]") -> None:
+        places = points["family"].map(points.drop_duplicates("curve")["family"].value_counts())
+        self._points, self._has_failed = points.assign(role="", places=places), has_failed
+        self._has_median = (places >= FEWEST_PEERS) | points["pattern"].notna()
+        self._is_crowded = _is_crowded(self._points)
+
+    def in_brief(self) -> pd.DataFrame:
+        """Each place by itself, but for a crowd its median and a few examples."""
+        if not self._is_crowded.any():
+            return _numbered(self._points)
+        medians = self._medians[_is_crowded(self._medians)]
+        crowds = pd.concat([medians, self._examples(FEW)]).sort_values("family", kind="stable")
+        return _numbered(pd.concat([self._points[~self._is_crowded], crowds]))
+
+    def in_full(self, every_place: bool) -> pd.DataFrame:
+        """Every group's median, followed by its places: all of them, or for a crowd some more examples."""
+        if not self._has_median.any():
+            return _numbered(self._points)
+        places = [self._points]
+        if not every_place:
+            places = [self._points[~self._is_crowded], self._examples(SCREENFUL).assign(role="")]
+        return _numbered(pd.concat([self._medians, *places]).sort_values("family", kind="stable"))
+
+    @cached_property
+    def _point(self) -> "pd.Series[int]":
+        """A number for each size of each family that has a median."""
+        return pd.Series(group_by(self._points[self._has_median], ["family", "size"]).ngroup())
+
+    @cached_property
+    def _sound(self) -> pd.DataFrame:
+        points = self._points.loc[self._has_median, [*METRICS, "flagged"]]
+        return points[list(METRICS)].mask(points["flagged"], axis=0)
+
+    @cached_property
+    def _medians(self) -> pd.DataFrame:
+        firsts = self._points.loc[self._point.drop_duplicates().index].reset_index(drop=True)
+        alike = self._sound.groupby(self._point)
+        low, middle, high = alike.min(), alike.median(), alike.max()
+        spread = first_known((high - low) / middle.replace(0, np.nan)).where(firsts["pattern"].notna())
+        medians = firsts.assign(
+            **middle, curve=firsts["family"], role=MEDIAN, repeats=0, spread=spread, flagged=False
+        )
+        return medians.join([low.add_prefix("low "), high.add_prefix("high ")])
+
+    @cached_property
+    def _fastest_first(self) -> pd.DataFrame:
+        """The `family` and `curve` of each place of a crowd of peers."""
+        ratios = self._sound / self._medians[list(METRICS)].to_numpy()[self._point]
+        signs = [SWEEPS[metric].sign for metric in METRICS]
+        slowness = first_known(np.log(ratios.where((ratios > 0) & (ratios < np.inf))) * signs).fillna(0)
+        peers = self._points.loc[self._is_crowded & self._points["pattern"].isna(), ["family", "curve"]]
+        by_place = peers.assign(slowness=slowness).groupby(["family", "curve"])["slowness"]
+        return by_place.mean().sort_values(kind="stable").reset_index()
+
+    def _examples(self, slowest: int) -> pd.DataFrame:
+        by_family = self._fastest_first.groupby("family")[["curve"]]
+        examples = [
+            by_family.head(1).assign(role="fastest"),
+            by_family.tail(slowest).assign(role="among the slowest"),
+            self._points.loc[self._has_failed & self._is_crowded, ["curve"]].assign(role="failed"),
+        ]
+        roles = pd.concat(examples).drop_duplicates("curve")
+        return roles.merge(self._points.drop(columns="role"), on="curve")
+
+
+def _is_crowded(points: pd.DataFrame) -> "pd.Series[bool]":
+    return (points["places"] > MOST_PLACES_LISTED) | points["pattern"].notna()
+
+
+def _numbered(points: pd.DataFrame) -> pd.DataFrame:
+    points = points.assign(curve=group_by(points, ["role", "curve"]).ngroup())
+    return points.sort_values(["curve", "size"], ignore_index=True)

@@ -9,9 +9,10 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from reportgen.kinds.sweeps.crowds import MEDIAN, shown_points
+from reportgen.kinds.sweeps.crowds import MEDIAN, Crowds, with_numbered_logs
 from reportgen.kinds.sweeps.points import METRICS, points_of, sizes_of
 from reportgen.kinds.sweeps.table import SWEEPS
+from reportgen.kinds.sweeps.twins import WIDEST_GAP, agreeing_twins
 from reportgen.model.frames import rows_of
 from reportgen.model.grouping import grouped_by
 from reportgen.model.names import SUITE_TITLES, suite_title
@@ -23,8 +24,19 @@ from reportgen.model.settings import Settings
 from reportgen.model.units import GB_PER_S
 from reportgen.model.words import in_natural_order
 
+_ON_TWINS = f"In-place results are left out where they are within {WIDEST_GAP:.0%} of the out-of-place ones."
 _IN_LOGGED_UNIT = ("bandwidth_gbs", "bus_bandwidth_gbs")
-_DESCRIBED_BY = ("folder", "source", "node", "generation", "place", "place_name", "group_name", "test_label")
+_DESCRIBED_BY = (
+    "folder",
+    "source",
+    "node",
+    "generation",
+    "place",
+    "place_name",
+    "group_name",
+    "test_label",
+    "test",
+)
 
 
 @dataclass(eq=False)
@@ -36,7 +48,7 @@ class SweepCurve:
     number: int = -1
     """Its `curve` among the suite's shown points. A test that failed may have none."""
     role: str = ""
-    """As `shown_points` gives it."""
+    """As `Crowds` gives it."""
     metrics: Collection[str] = ()
     size_count: int = 0
     repeats: int = 0
@@ -63,6 +75,9 @@ class Suite:
     ops: dict[str, list[SweepCurve]]
     bandwidth_unit: str
     size_title: str
+    crowds: Crowds
+    remark_on_twins: str
+    """Empty unless some in-place curves are left out."""
 
     @property
     def curves(self) -> Iterator[SweepCurve]:
@@ -118,13 +133,23 @@ def _suite(name: str, rows: pd.DataFrame, failed: list[Row], run: Run, settings:
     sizes, size_title = sizes_of(rows, settings)
     points = points_of(rows, sizes, settings.sweeps.min_bytes)
     has_failed = rows["source"].isin([test["source"] for test in failed])
-    shown = shown_points(in_unit(points, unit), points["at"].isin(rows.index[has_failed]))
-    curves = _curves(rows, shown, run.layout)
+    logs = pd.MultiIndex.from_frame(rows.loc[has_failed, ["source", "op"]].fillna(""))
+    has_failed[has_failed] = logs.isin([(test["source"], test["op"] or "") for test in failed])
+    logged = with_numbered_logs(in_unit(points, unit), rows, run.layout)
+    crowds = Crowds(logged, points["at"].isin(rows.index[has_failed]))
+    shown = crowds.in_brief()
+    curves, twins = curves_of(rows, shown, run.layout), agreeing_twins(shown, rows)
     curves += _with_failures(curves, failed, rows[has_failed])
+    kept = [curve for curve in curves if curve.number not in twins or curve.failures]
+    remark = _ON_TWINS if len(kept) < len(curves) else ""
+    ops = grouped_by(in_order(kept, run.layout), lambda curve: curve.op)
+    return Suite(suite_title(name), rows, points, shown, ops, unit, size_title, crowds, remark)
+
+
+def in_order(curves: Sequence[SweepCurve], layout: Sequence[str]) -> list[SweepCurve]:
+    """The curves as a report lists them, with their labels."""
     _add_labels(curves)
-    curves.sort(key=lambda curve: _order(curve, run.layout))
-    ops = grouped_by(curves, lambda curve: curve.op)
-    return Suite(suite_title(name), rows, points, shown, ops, unit, size_title)
+    return sorted(curves, key=lambda curve: _order(curve, layout))
 
 
 def in_unit(frame: pd.DataFrame, unit: str) -> pd.DataFrame:
@@ -155,9 +180,9 @@ def _order(curve: SweepCurve, layout: Sequence[str]) -> list[object]:
     ]
 
 
-def _curves(rows: pd.DataFrame, shown: pd.DataFrame, layout: Sequence[str]) -> list[SweepCurve]:
+def curves_of(rows: pd.DataFrame, shown: pd.DataFrame, layout: Sequence[str]) -> list[SweepCurve]:
     by_curve = shown.groupby("curve")
-    about = shown.drop_duplicates("curve").set_index("curve")[["at", "role", "places"]]
+    about = shown.drop_duplicates("curve").set_index("curve")[["at", "role", "family", "places", "pattern"]]
     about = about.assign(
         sizes=by_curve.size(), repeats=by_curve["repeats"].max(), spread=by_curve["spread"].median()
     )
@@ -165,9 +190,14 @@ def _curves(rows: pd.DataFrame, shown: pd.DataFrame, layout: Sequence[str]) -> l
     keys = rows_of(rows.loc[about["at"]], dict.fromkeys((*SWEEPS.key, *_DESCRIBED_BY, *layout)))
     curves = []
     for key, own in zip(keys, rows_of(about.reset_index()), strict=True):
-        key |= {"label": key["test_label"], "where": key["place_name"]}
+        key |= {"label": key["test_label"], "where": key["place_name"], "family": own["family"]}
         if own["role"] == MEDIAN:
-            key |= {"where": _median_name(key, own["places"]), "place": None, "node": None, REPEAT: None}
+            key |= {
+                "where": _median_name(key, own["places"], own["pattern"]),
+                "place": None,
+                "node": None,
+                REPEAT: None,
+            }
         elif own["role"]:
             key["where"] = f"{own['role']}: {key['place_name']}"
         metrics = [metric for metric in METRICS if own[metric]]
@@ -177,8 +207,10 @@ def _curves(rows: pd.DataFrame, shown: pd.DataFrame, layout: Sequence[str]) -> l
     return curves
 
 
-def _median_name(member: Row, count: int) -> str:
+def _median_name(member: Row, count: int, pattern: str | None) -> str:
     """'ipc, median of 64 nodes', from one of the group's places."""
+    if pattern:
+        return f"{pattern}, median of {count:,} results"
     noun = "places"
     if member["node"] or member["place_name"] != member["group_name"]:
         noun = {1: "nodes", 2: "pairs"}.get(len(hosts_of(member["node"] or "")), "sets of nodes")

@@ -36,8 +36,12 @@ def heatmap_page(suite: Suite, metric: Column, run: Run) -> Page:
     ]
     if any(curve.repeats > 1 for curve in curves):
         remarks.append("Repeats show their median, and their typical spread.")
-    if any(curve.is_median for curve in curves):
+    if any(curve.role == "fastest" for curve in curves):
         remarks.append(f"Over {MOST_PLACES_LISTED} like places show their median and their extremes.")
+    if suite.shown["pattern"].notna().any():
+        remarks.append("A * is a folder's numbered logs, with the spread between them. Explore has each one.")
+    if suite.remark_on_twins:
+        remarks.append(suite.remark_on_twins)
     if points["flagged"].any():
         remarks.append("Grey numbers failed validation or moved no data.")
     return Page(
@@ -99,7 +103,7 @@ def _label_columns(ops: dict[str, list[SweepCurve]], curves: Sequence[SweepCurve
     if any(c.is_median for c in curves) or (varying(curves, ["where"]) and not (run.layout and are_distinct)):
         columns.insert(1 if "op" in names else 0, text("where", "Label"))
     columns = columns or [SWEEPS["source"]]
-    if any(curve.repeats > 1 for curve in curves):
+    if any(curve.repeats > 1 or curve.spread for curve in curves):
         columns += REPEAT_COLUMNS
     if any(curve.failures for curve in curves):
         columns.append(text("status", "Status"))

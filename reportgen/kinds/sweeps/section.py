@@ -8,6 +8,7 @@ import pandas as pd
 from reportgen.kinds.disagreement import with_disagreement
 from reportgen.kinds.sweeps.charts import headline_chart, op_charts
 from reportgen.kinds.sweeps.curves import Suite, in_unit, suites_of
+from reportgen.kinds.sweeps.explore import explorer_of
 from reportgen.kinds.sweeps.figures import sweep_figures
 from reportgen.kinds.sweeps.heatmaps import heatmap_page
 from reportgen.kinds.sweeps.table import SWEEPS
@@ -18,6 +19,7 @@ from reportgen.model.document import Page, Section
 from reportgen.model.names import sweep_name
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
+from reportgen.model.size_charts import on_like_axes
 
 _FOR_PROGRAMS = {
     "bandwidth_unit",
@@ -30,17 +32,21 @@ _FOR_PROGRAMS = {
 
 
 def sections(run: Run, settings: Settings) -> Iterator[Section]:
-    suites = list(suites_of(run, settings))
-    for suite in suites:
+    suites, most = list(suites_of(run, settings)), settings.sweeps.max_data_rows
+    unit = _shared_unit(suites)
+    headlines = on_like_axes([headline_chart(suite, unit) for suite in suites])
+    for suite, headline in zip(suites, headlines, strict=True):
         section = Section(
             "sweeps",
             [*(heatmap_page(suite, metric, run) for metric in suite.metrics), *_charts_page(suite)],
             figures=list(sweep_figures(suite)),
-            charts=list(filter(None, [headline_chart(suite)])),
+            charts=[headline] if headline else [],
         )
         repeated = suite.spreads.join(suite.rows, on="at")
         yield with_disagreement(section, repeated, sweep_name)
-    yield Section("sweeps", data=_data(suites, run, settings.sweeps.max_data_rows))
+    yield Section(
+        "sweeps", data=_data(suites, unit, run, most), explorer=explorer_of(suites, unit, run.layout, most)
+    )
 
 
 def _shared_unit(suites: Sequence[Suite]) -> str:
@@ -49,10 +55,10 @@ def _shared_unit(suites: Sequence[Suite]) -> str:
     return units.pop() if len(units) == 1 else "GB/s"
 
 
-def _data(suites: Sequence[Suite], run: Run, most: int) -> list[Page]:
+def _data(suites: Sequence[Suite], unit: str, run: Run, most: int) -> list[Page]:
     if run.sweeps.empty:
         return []
-    unit, rows = _shared_unit(suites), pd.concat([suite.rows for suite in suites if len(suite.rows)])
+    rows = pd.concat([suite.rows for suite in suites if len(suite.rows)])
     columns = [
         column._replace(unit=unit, number_format="#,##0.00") if column.unit == "GB/s" else column
         for column in SWEEPS.columns
@@ -63,11 +69,11 @@ def _data(suites: Sequence[Suite], run: Run, most: int) -> list[Page]:
 
 def _charts_page(suite: Suite) -> Iterator[Page]:
     ops = cut(list(suite.ops), MOST_ROWS, "ops")
-    if charts := op_charts(suite, ops.shown):
+    if charts := list(filter(None, on_like_axes(op_charts(suite, ops.shown)))):
         remark = "Legends read workgroups x threads." if any(c.key["threads"] for c in suite.curves) else ""
         yield Page(
             f"{suite.title} charts",
             "How each op scales with size",
             [Charts(charts)],
-            remark=ops.after(remark),
+            remark=ops.after(f"{remark} {suite.remark_on_twins}".strip()),
         )

@@ -52,6 +52,11 @@ class Cells(NamedTuple):
         last = self.part(max(len(self.values) - 1, 0), ())
         return f"='{self.sheet}'!{xl_range_abs(self.row, self.column, last.row, last.column)}"
 
+    def widened(self, columns: int) -> str:
+        """The address of these cells of a column, with those beside them."""
+        last = (self.row + len(self.values) - 1, self.column + columns - 1)
+        return f"='{self.sheet}'!{xl_range_abs(self.row, self.column, *last)}"
+
     def part(self, offset: int, values: Sequence[Value]) -> "Cells":
         if self.down:
             return self._replace(row=self.row + offset, values=values)
@@ -110,7 +115,8 @@ class Book:
         worksheet = self._book.add_worksheet(unique, QuickWorksheet)
         if hidden:
             worksheet.hide()
-        self.anchors.setdefault(name, Place(unique, 0))
+        for known_as in (name, unique):
+            self.anchors.setdefault(known_as, Place(unique, 0))
         return SheetWriter(self, worksheet)
 
     def colour(self, colour: str | None) -> str | None:
@@ -127,6 +133,7 @@ class Book:
                 "align": style.align,
                 "valign": style.valign,
                 "text_wrap": style.wrap,
+                "shrink": style.shrink,
                 "indent": int(style.indent),
                 "rotation": style.rotation,
                 "num_format": style.number_format,
@@ -178,6 +185,13 @@ class SheetWriter:
             _check(self._sheet.write_number(row, column, value, format))
         else:
             _check(self._sheet.write_blank(row, column, None, format))
+
+    def write_formula(self, row: int, column: int, formula: str, value: str | float, style: Style) -> None:
+        _check(self._sheet.write_formula(row, column, formula, self._book.format(style), value))
+
+    def add_drop_down(self, row: int, column: int, source: str | Sequence[str]) -> None:
+        """`source` is the choices, or a formula that gives them."""
+        _check(self._sheet.data_validation(row, column, row, column, {"validate": "list", "source": source}))
 
     def write_cells(
         self, row: int, first: int, values: Sequence[Value], formats: Sequence[Any], blanks: bool = True

@@ -44,7 +44,14 @@ def range_columns(chart: Chart, series: Series) -> list[tuple[str, Sequence[floa
     ]
 
 
-def native_chart(book: Book, chart: Chart, cells: Sequence[SeriesCells], width: int, height: int) -> Any:
+def native_chart(
+    book: Book,
+    chart: Chart,
+    cells: Sequence[SeriesCells],
+    width: int,
+    height: int,
+    y_title: Cells | None = None,
+) -> Any:
     drawn = lines = book.new_chart(_TYPES[chart.kind])
     banded, listed = _banded(chart), [series.in_legend for series in chart.series]
     for index, (series, own) in enumerate(zip(chart.series, cells, strict=True)):
@@ -58,6 +65,8 @@ def native_chart(book: Book, chart: Chart, cells: Sequence[SeriesCells], width: 
             options |= _whiskers(chart, own, colour)
         lines.add_series(options)
     x, y = _axis(chart.x, grid=chart.kind == "scatter"), _axis(chart.y, grid=True)
+    if y_title:
+        y |= {"name": y_title.address, "data": list(y_title.values)}
     tops = [top for series in chart.series for top in series.high if top]
     if tops and banded is None and chart.y.maximum is None and not chart.y.log:
         # LibreOffice leaves no room for whiskers.
@@ -176,7 +185,7 @@ def _series(chart: Chart, series: Series, colour: str) -> dict[str, Any]:
     else:
         dashes = "dash" if series.style == "dashed" else "solid"
         options |= {"line": {"color": colour, "width": 1.75, "dash_type": dashes}, "marker": {"type": "none"}}
-        if _has_lone_point(series):
+        if not series.y or _has_lone_point(series):
             options["marker"] = {
                 "type": "circle",
                 "size": 5,

@@ -20,7 +20,7 @@ _NOTE_COLUMNS = 8
 _NOTE_CHARS = 200
 _UPRIGHT_PIXELS = 42
 _NUMBER_PIXELS = 58
-_WIDEST_PIXELS = 900
+_WIDEST_PIXELS = 460
 _HEADER = theme.HEADER._replace(align="right", valign="bottom", wrap=False)
 _NUMBER = theme.CELL._replace(align="right", size=9)
 
@@ -95,6 +95,9 @@ def _write_band(sheet: Sheet, heatmap: Heatmap, part: HeatmapPart, band: slice, 
         sheet.anchor(row.get(ANCHOR))
         labels = [row.get(column.name) for column in heatmap.labels]
         sheet.grid.write_cells(sheet.row, 0, labels, label_formats[row.get(TONE)])
+        lines = (lines_needed(label, _WIDEST_PIXELS) for label in labels if isinstance(label, str))
+        if (most := max(lines, default=1)) > 1:
+            sheet.set_height(most * theme.LINE_PIXELS + 2)
         if row.get(NOTE):
             _write_note(sheet, row, first)
         else:
@@ -106,7 +109,7 @@ def _write_band(sheet: Sheet, heatmap: Heatmap, part: HeatmapPart, band: slice, 
 
 def _label_style(column: Column, index: int) -> theme.Style:
     if column.kind == "text":
-        return theme.CELL._replace(align="left", indent=min(index, 1))
+        return theme.CELL._replace(align="left", indent=min(index, 1), wrap=True)
     return theme.CELL._replace(number_format=column.number_format)
 
 

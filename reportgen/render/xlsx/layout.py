@@ -1,4 +1,4 @@
-"""A document as a workbook: the Summary, a sheet for each page, and the hidden sheets."""
+"""A document as a workbook: the Summary, a sheet for each page, Explore, and the hidden summary."""
 
 import datetime as dt
 import logging
@@ -7,7 +7,7 @@ from reportgen.model.blocks import Charts, DataTable, Heading, Heatmap, Listing,
 from reportgen.model.document import Document, Page
 from reportgen.model.markers import SUMMARY_SHEET
 from reportgen.render.look import look_of
-from reportgen.render.xlsx import theme
+from reportgen.render.xlsx import explore, theme
 from reportgen.render.xlsx.book import Book, strictly
 from reportgen.render.xlsx.chart_cells import CHART_DATA_ANSWERS, ChartDrawer
 from reportgen.render.xlsx.embedded_summary import carried_by
@@ -24,8 +24,8 @@ def workbook_of(document: Document) -> bytes:
     log.info("Laying out the workbook")
     with strictly():
         book = Book(look_of(document.look))
-        sheets = [Sheet(book, "Summary"), *(_sheet_of(book, page) for page in document.pages)]
-        drawer, contents = ChartDrawer(book), [(page.name, page.answers) for page in document.pages]
+        sheets, contents = _sheets_of(book, document)
+        drawer = ChartDrawer(book)
         for sheet in sheets[1:]:
             drawer.draw(sheet)
         if document.charts or drawer.has_data_sheet:
@@ -50,6 +50,25 @@ def workbook_of(document: Document) -> bytes:
         # A digest's date is a range, such as '2026-03-01 to 2026-03-07'.
         date = dt.date.fromisoformat(summary.date[-10:]) if summary.date else None
         return book.close(properties, summary.environment, date)
+
+
+def _sheets_of(book: Book, document: Document) -> tuple[list[Sheet], list[tuple[str, str]]]:
+    """An empty Summary, the pages, and Explore before those of data; and the table of contents."""
+    data = [page for page in document.pages if any(isinstance(block, DataTable) for block in page.blocks)]
+    others = [page for page in document.pages if page not in data]
+    sheets = [Sheet(book, "Summary"), *(_sheet_of(book, page) for page in others)]
+    contents = [(page.name, page.answers) for page in others]
+    if document.explorer:
+        picker = Sheet(book, "Explore")
+        contents.append((picker.grid.name, explore.ANSWERS))
+    sheets += [_sheet_of(book, page) for page in data]
+    contents += [(page.name, page.answers) for page in data]
+    if document.explorer:
+        curves = Sheet(book, "Explore data")
+        explore.write_explore(picker, curves, document.explorer)
+        sheets += [picker, curves]
+        contents.append((curves.grid.name, explore.DATA_ANSWERS))
+    return sheets, contents
 
 
 def _sheet_of(book: Book, page: Page) -> Sheet:

@@ -24,11 +24,13 @@ class PrintPlan:
     """Set by a heatmap. If it is wide, it prints in bands of columns, each with these labels."""
     has_charts: bool = False
     rows: int | None = None
-    """How many of the sheet's rows are printed, if not all."""
+    columns: int | None = None
+    """With `rows`, how much of the sheet is printed, if not all."""
     footnote: str = ""
     """Says what is not printed."""
 
     def apply(self, grid: SheetWriter, widths: list[int], heights: list[int]) -> None:
+        widths, heights = widths[: self.columns], heights[: self.rows]
         repeated = self.label_columns or 0
         # Repeated columns would carry a slice of each chart onto the next page.
         if self.has_charts or sum(widths[:repeated]) > PAGE_PIXELS:
@@ -36,11 +38,11 @@ class PrintPlan:
         labels, numbers = sum(widths[:repeated]), sum(widths[repeated:])
         bands = ceil(numbers / max(_WIDEST_PAGE_PIXELS - labels, _NARROWEST_BAND_PIXELS))
         if self.label_columns is None or bands < 2:
-            breaks = self._row_breaks(heights[: self.rows], max(sum(widths), _NARROWEST_PAGE_PIXELS))
+            breaks = self._row_breaks(heights, max(sum(widths), _NARROWEST_PAGE_PIXELS))
             grid.set_up_page(breaks, self.header_row, self.footnote)
             grid.print_one_page_wide()
-            if self.rows:
-                grid.print_only([(0, 0, self.rows - 1, len(widths) - 1)])
+            if self.rows or self.columns:
+                grid.print_only([(0, 0, len(heights) - 1, len(widths) - 1)])
             return
         page = max(labels + numbers // bands + COLUMN_PIXELS, _NARROWEST_PAGE_PIXELS)
         starts, used = [], 0

@@ -23,6 +23,7 @@ class Style(NamedTuple):
     align: Literal["left", "right", "center"] | None = None
     valign: Literal["top", "vcenter", "bottom"] = "vcenter"
     wrap: bool = False
+    shrink: bool = False
     indent: int = 0
     number_format: str = ""
     rotation: int = 0
