@@ -66,7 +66,7 @@ def test_libreoffice_works_out_the_stored_values_and_follows_the_drop_downs(tmp_
         ("64 B", 8, 4, 0.5),
     ]
     assert table_in(out / "bandwidth.xlsx")[-1] == pytest.approx(("64 B", 3 * gib, 6 * gib, 2))
-    assert [row[0] for row in table_in(out / "suites.xlsx")] == ["0 B", "8 B", "16 B", "64 B", "1,000 B"]
+    assert [row[0] for row in table_in(out / "suites.xlsx")] == ["8 B", "16 B", "64 B", "1,000 B"]
     assert [row[1] for row in table_in(out / "lacking.xlsx")] == ["-"] * 3
     assert table_in(out / "unknown.xlsx") == []
     drawn = cells_in(out / "latency.xlsx")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ def explorer_of(suites: Sequence[Suite], unit: str, layout: Sequence[str], most_
     if not suites:
         return None
     every_place = sum(len(suite.rows) for suite in suites) <= most_rows
-    metrics, curves, names, parts = _metrics(suites, unit), [], [], []
+    curves: list[SweepCurve] = []
+    metrics, names, parts = _metrics(suites, unit), [], []
     for suite in suites:
         points = suite.crowds.in_full(every_place)
         own = in_order(curves_of(suite.rows, points, layout), layout)
@@ -43,10 +45,9 @@ def explorer_of(suites: Sequence[Suite], unit: str, layout: Sequence[str], most_
     sizes = sorted(map(int, commonest.shown))
     if len(curves) < 2 or not sizes:
         return None
-    cells = points.set_index(["test", "size"])[[metric.name for metric in metrics]].unstack()
-    columns = pd.MultiIndex.from_product([[metric.name for metric in metrics], sizes])
-    values = cells.reindex(index=range(len(curves)), columns=columns).to_numpy(float)
-    values = values.reshape(len(curves), len(metrics), len(sizes))
+    cells = points.set_index(["test", "size"])
+    grids = (cells[m.name].unstack().reindex(index=range(len(curves)), columns=sizes) for m in metrics)
+    values = np.stack([grid.to_numpy(float) for grid in grids], axis=1)
     remark = (
         "" if every_place else f"A large group offers its median, its fastest and its {SCREENFUL} slowest."
     )
@@ -57,7 +58,7 @@ def explorer_of(suites: Sequence[Suite], unit: str, layout: Sequence[str], most_
         titles.pop() if len(titles) == 1 else "Size",
         sizes,
         values,
-        *_opening(curves, values),
+        *_opening(curves, values[:, :, np.array(sizes) > 0]),
         commonest.after(remark),
     )
 
@@ -91,17 +92,20 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _opening(curves: Sequence[SweepCurve], values: np.ndarray) -> tuple[int, int, int]:
-    """The two tests to show at first, and the last metric that they have.
+    """The two tests to show at first, and the last metric that both have.
 
-    They are the place that is furthest from its median; or else the place of a test that is furthest
-    from its first; or else the first two.
+    They are the place that is furthest from its median, or else from its test's first place. Failing
+    that, they are the first neighbours that have a size in common.
     """
     tests = grouped_by(range(len(curves)), lambda at: (curves[at].key["suite"], curves[at].key["test"]))
     groups = grouped_by(range(len(curves)), lambda at: (curves[at].key["suite"], curves[at].key["family"]))
     sets = [group for group in groups.values() if curves[group[0]].is_median] or list(tests.values())
-    bases, others = np.array([(first, other) for first, *rest in sets for other in rest] or [(0, 1)]).T
-    positive = np.where(values > 0, values, np.nan)
-    gaps = pd.DataFrame(np.abs(np.log(positive[others] / positive[bases])).reshape(len(bases), -1))
-    widest = gaps.mean(axis=1).fillna(0).argmax()
-    measured = np.flatnonzero((values[bases[widest]] > 0).any(axis=1))
-    return int(bases[widest]), int(others[widest]), int(measured.max(initial=0))
+    alike = [(first, other) for first, *rest in sets for other in rest]
+    pairs = np.array([*alike, *pairwise(range(len(curves))), (0, 0)])
+    costs = np.log(np.where(values > 0, values, np.nan))
+    gaps = np.abs(costs[pairs[:, 0]] - costs[pairs[:, 1]])
+    typical = pd.DataFrame(gaps.reshape(len(pairs), -1)).mean(axis=1).dropna()
+    of_alike = typical[typical.index < len(alike)]
+    chosen = of_alike.idxmax() if len(of_alike) else min(typical.index, default=0)
+    a, b = pairs[int(chosen)].tolist()
+    return a, b, int(np.flatnonzero(~np.isnan(gaps[int(chosen)]).all(axis=1)).max(initial=0))

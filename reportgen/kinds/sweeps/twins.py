@@ -1,6 +1,5 @@
 """RCCL and NCCL time each test in place and out of place. Where the two agree, one line stands for both."""
 
-import numpy as np
 import pandas as pd
 
 from reportgen.kinds.sweeps.points import METRICS
@@ -36,7 +35,7 @@ def agreeing_twins(shown: pd.DataFrame, rows: pd.DataFrame) -> set[int]:
     ratios = (both["value"] / both["value out"]).mask(both["value"] == both["value out"], 1)
     typical = ratios.groupby(both["pair"]).rolling(_NEIGHBOURS).median().droplevel(0)
     typical = typical.fillna(ratios.groupby(both["pair"]).transform("median"))
-    agrees = (np.maximum(typical, 1 / typical) <= 1 + WIDEST_GAP) & (both["flagged"] == both["flagged out"])
+    agrees = typical.between(1 / (1 + WIDEST_GAP), 1 + WIDEST_GAP) & (both["flagged"] == both["flagged out"])
     agreeing = curves.loc[both.loc[agrees.groupby(both["pair"]).transform("all"), "curve"].unique()]
     crowds = agreeing.loc[agreeing["role"] == "median", "family"]
     return {*agreeing.index, *curves.index[curves["family"].isin(crowds)]}

@@ -16,7 +16,7 @@ from reportgen.model.units import size_label
 from reportgen.render.look import MUTED
 from reportgen.render.numbers import HEATMAP_FORMATS
 from reportgen.render.xlsx import theme
-from reportgen.render.xlsx.book import Book, Cells
+from reportgen.render.xlsx.book import Cells
 from reportgen.render.xlsx.charts import SeriesCells, native_chart
 from reportgen.render.xlsx.fitting import text_pixels
 from reportgen.render.xlsx.quick_worksheet import Value
@@ -40,13 +40,13 @@ _WORKING = theme.BODY._replace(align="right", colour=MUTED, size=9)
 
 
 def write_explore(sheet: Sheet, data: Sheet, explorer: Explorer) -> None:
-    _write_data(sheet.book, data, explorer)
+    _write_data(data, explorer)
     sheet.prose("Explore", theme.TITLE)
-    how = "Click a shaded cell and pick from its list. Results that failed validation are left out."
+    how = "Pick from the list in each shaded cell. Results that failed validation or moved no data are left out."
     sheet.prose(f"{how} {explorer.remark}".strip(), theme.REMARK)
     for column, pixels in enumerate(_TABLE_PIXELS):
         sheet.widen(column, pixels)
-    picks = _write_choices(sheet, data, explorer)
+    picks = _write_choices(sheet, explorer)
     sheet.gap()
     table = _Table(sheet, explorer, picks.row)
     table.write()
@@ -54,10 +54,11 @@ def write_explore(sheet: Sheet, data: Sheet, explorer: Explorer) -> None:
     sheet.printing.columns = _FIRST_WORKING - 1
 
 
-def _write_data(book: Book, sheet: Sheet, explorer: Explorer) -> None:
+def _write_data(sheet: Sheet, explorer: Explorer) -> None:
+    book = sheet.book
     sheet.prose(DATA_ANSWERS, theme.TITLE)
     sheet.prose("Repeats show their median. Explore's formulas read these cells.", theme.REMARK)
-    sizes, top = explorer.sizes * len(explorer.metrics), sheet.row
+    sizes, top = list(explorer.sizes) * len(explorer.metrics), sheet.row
     headers: dict[str, Sequence[Value]] = {
         "metrics": ["Metric", *(metric.header for metric in explorer.metrics for _ in explorer.sizes)],
         "bytes": ["Bytes", *(max(size, 0) for size in sizes)],
@@ -87,7 +88,7 @@ def _label(size: int) -> str:
     return size_label(size) if size >= 0 else "no size"
 
 
-def _write_choices(sheet: Sheet, data: Sheet, explorer: Explorer) -> Cells:
+def _write_choices(sheet: Sheet, explorer: Explorer) -> Cells:
     """Gives the three cells. Beside each test, among the workings, is its row of the data."""
     book, grid = sheet.book, sheet.grid
     headers = [metric.header for metric in explorer.metrics]
@@ -99,7 +100,9 @@ def _write_choices(sheet: Sheet, data: Sheet, explorer: Explorer) -> Cells:
         grid.add_drop_down(sheet.row, 1, headers if name == "metric" else "=explore_tests")
         book.define_name(f"explore_{name}", picks.part(at, [chosen[at]]).address)
         if name != "metric":
-            found = f"=SUMPRODUCT((explore_tests=explore_{name})*(ROW(explore_tests)-{data.row - 1}))"
+            found = (
+                f"=SUMPRODUCT((explore_tests=explore_{name})*(ROW(explore_tests)-MIN(ROW(explore_tests))+1))"
+            )
             grid.write_formula(sheet.row, _FIRST_WORKING, found, (explorer.a, explorer.b)[at] + 1, _WORKING)
             grid.write(
                 sheet.row, _FIRST_WORKING + 1, f"{label}'s row of the data", theme.BODY._replace(colour=MUTED)
