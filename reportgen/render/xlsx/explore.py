@@ -42,7 +42,7 @@ _WORKING = theme.BODY._replace(align="right", colour=MUTED, size=9)
 def write_explore(sheet: Sheet, data: Sheet, explorer: Explorer) -> None:
     _write_data(data, explorer)
     sheet.prose("Explore", theme.TITLE)
-    how = "Pick from the list in each shaded cell. Results that failed validation or moved no data are left out."
+    how = "Pick from the three lists. Results that failed validation or moved no data are left out."
     sheet.prose(f"{how} {explorer.remark}".strip(), theme.REMARK)
     for column, pixels in enumerate(_TABLE_PIXELS):
         sheet.widen(column, pixels)
