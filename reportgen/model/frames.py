@@ -74,6 +74,10 @@ def frame_of(table: Table, rows: Sequence[Row]) -> pd.DataFrame:
 
 def cells_of(column: "pd.Series[Any]") -> list[Any]:
     """A column as Python values, with None for what is unknown."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        # Arrow would make a string for each cell. The code of an unknown one is -1.
+        values = [*column.cat.categories.tolist(), None]
+        return [values[code] for code in column.cat.codes.tolist()]
     cells: list[Any] = pa.array(column.values, from_pandas=True).to_pylist()
     return cells
 

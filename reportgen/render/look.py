@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
-from PIL import Image, ImageOps
 
 from reportgen.model.blocks import Heatmap
 from reportgen.model.settings import LookSettings
@@ -78,6 +77,8 @@ def look_of(settings: LookSettings) -> Look:
 
 def _logo(path: str) -> Logo | None:
     """Drawn afresh at one size, which also leaves the file's metadata behind."""
+    from PIL import Image, ImageOps
+
     try:
         with Image.open(Path(path).expanduser(), formats=("PNG", "JPEG", "GIF", "WEBP")) as original:
             upright = ImageOps.exif_transpose(original).convert("RGBA")

@@ -5,8 +5,6 @@ from typing import Literal
 
 from reportgen.model.document import Document
 from reportgen.model.errors import ReportgenError
-from reportgen.render.html.page import html_of
-from reportgen.render.markdown import markdown_of
 from reportgen.render.xlsx.layout import workbook_of
 
 Form = Literal["xlsx", "html", "md"]
@@ -30,10 +28,14 @@ def check_output(path: Path) -> Form:
 
 
 def rendered(document: Document, path: Path) -> bytes:
-    """What belongs in the file at `path`."""
+    """What belongs in the file at `path`. Jinja is loaded only for the forms that use it."""
     form = check_output(path)
     if form == "html":
+        from reportgen.render.html.page import html_of
+
         return html_of(document)
     if form == "md":
+        from reportgen.render.markdown import markdown_of
+
         return markdown_of(document.summary, document.view_pages)
     return workbook_of(document)
