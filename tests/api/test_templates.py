@@ -50,7 +50,12 @@ def test_the_starter_works_on_the_samples_and_is_mailed(cli, tmp_path):
     mail = email.message_from_bytes((tmp_path / "weekly.eml").read_bytes(), policy=email.policy.default)
     assert done.json["headline"] in mail["Subject"]
     assert next(mail.iter_attachments()).get_content() == (tmp_path / "weekly.xlsx").read_bytes()
-    assert_passes_the_strict_validator(tmp_path / "weekly.xlsx")
+
+
+def test_the_filled_starter_passes_the_strict_validator(cli, lab):
+    cli("init", *TEMPLATE)
+    assert cli("build", "2026-11-01", *TEMPLATE).status == 0
+    assert_passes_the_strict_validator(lab / "report.xlsx")
 
 
 def test_a_comparison_a_night_and_a_digest_fill_it(cli, lab):

@@ -352,8 +352,10 @@ def test_a_file_that_cannot_be_a_template_is_refused(house):
     assert "No such file" in refusal()
     house.book.close()
     whole = house.path.read_bytes()
-    edited(house.path, "xl/worksheets/sheet1.xml", "</worksheet>", "")
-    assert "is not a workbook, or is damaged" in refusal()
+    for part, end in (("xl/worksheets/sheet1.xml", "</worksheet>"), ("xl/styles.xml", "</styleSheet>")):
+        house.path.write_bytes(whole)
+        edited(house.path, part, end, "")
+        assert "is not a workbook, or is damaged" in refusal()
     for content in (b"", b"a,b\n1,2\n", whole[:2000]):
         house.path.write_bytes(content)
         assert "is not a workbook, or is damaged" in refusal()

@@ -27,20 +27,20 @@ _MOST_NAMED = 5
 def filled(document: Document, path: Path) -> tuple[Document, bytes]:
     """The workbook, and the document with a verdict that counts the cells that have no result."""
     log.info("Filling %s", path)
-    template = Template(path)
-    if absent := template.fill(_names(document)):
+    assert document.viewer
+    template, results = Template(path), _Results(document.viewer)
+    if absent := template.fill(_names(document, results)):
         items = [Item("warning", "No result", f"{cell}: {why}") for cell, why in absent.items()]
         doubt = f"no result for {count_of(len(absent), 'cell')}"
         document = replace(document, summary=with_late_doubt(document.summary, doubt, items[:_MOST_NAMED]))
         # Its cells may quote the verdict.
         template = Template(path)
-        template.fill(_names(document))
+        template.fill(_names(document, results))
     return document, template.finished(carried_by(document, look_of(document.look)))
 
 
-def _names(document: Document) -> dict[str, object]:
-    assert document.viewer
-    summary, results = document.summary, _Results(document.viewer)
+def _names(document: Document, results: "_Results") -> dict[str, object]:
+    summary = document.summary
     texts = ("title", "verdict", "headline", "tone", "system", "organisation", "note")
     # A digest's date is a range, such as '2026-03-01 to 2026-03-07'.
     date = dt.date.fromisoformat(summary.date[-10:]) if summary.date else Absent("the logs have no date")
@@ -63,12 +63,16 @@ class _Facts(dict[str, str]):
 class _Results:
     def __init__(self, viewer: Viewing) -> None:
         self._viewer = viewer
+        self._values: dict[str, float | Absent] = {}
 
     def value(self, table: str, metric: str, combine: str | None = None, **where: Any) -> float | Absent:
-        try:
-            return self._viewer.value(table, metric, combine, **where)
-        except NoResult as error:
-            return Absent(str(error))
+        asked = repr((table, metric, combine, where))
+        if asked not in self._values:
+            try:
+                self._values[asked] = self._viewer.value(table, metric, combine, **where)
+            except NoResult as error:
+                self._values[asked] = Absent(str(error))
+        return self._values[asked]
 
     def view(self, title: str = "", **keys: Any) -> Spill | float | Absent:
         """One of the config's by its title, or one that `keys` describe as the config would."""

@@ -145,11 +145,8 @@ def _store_points(source: Element, values: list[Stored], number_format: Element 
 
 def _refresh_text_boxes(book: Workbook, changes: _Changes) -> None:
     """Those that show a cell. Only a spreadsheet can give a number its cell's format."""
-    for sheet in book.sheets.values():
-        shapes = (
-            s for drawing in book.related(sheet.part, "drawing") for s in drawing.iterfind(".//*[@textlink]")
-        )
-        for shape in shapes:
+    for sheet, drawing in book.drawings:
+        for shape in drawing.iterfind(".//*[@textlink]"):
             link = shape.get("textlink", "")
             if changes.touch(book.read_by(link, sheet.name)):
                 value = next(iter(_values_in(book, link, sheet.name)), None)

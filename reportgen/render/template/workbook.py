@@ -90,11 +90,16 @@ class Workbook:
             if part := parts.get(listed.get(f"{{{RELATIONSHIPS}}}id", "")):
                 name = listed.get("name", "")
                 self.sheets[name] = Worksheet(name, part, package.xml(part), strings)
+        if not self.sheets:
+            raise ValueError("no worksheet")
         self.tables = [
             ExcelTable(s, root) for s in self.sheets.values() for root in self.related(s.part, "table")
         ]
         self.charts = [package.xml(part) for part in package.of_type("drawingml.chart+xml")]
         self.names = self.root.findall(f"{MAIN}definedNames/*")
+        self.drawings = [(s, root) for s in self.sheets.values() for root in self.related(s.part, "drawing")]
+        self.pivot_caches = self.related(self.part, "pivotCacheDefinition")
+        self._styles = self.related(self.part, "styles")
         self._date_styles: dict[str | None, str | None] = {}
 
     def related(self, part: str, kind: str) -> list[Element]:
@@ -145,10 +150,6 @@ class Workbook:
                 (cache,) = self.related(part, "pivotCacheDefinition")
                 yield PivotTable(sheet, Area.of(location.get("ref", "")), self.pivot_source(cache))
 
-    @property
-    def pivot_caches(self) -> list[Element]:
-        return self.related(self.part, "pivotCacheDefinition")
-
     def put_hidden_sheet(self, name: str, columns: Sequence[Sequence[str]]) -> None:
         """It takes the place of one of that name, which a report that is used as a template has."""
         if name not in self.sheets:
@@ -181,7 +182,7 @@ class Workbook:
 
     def _showing_dates(self, style: str | None) -> str | None:
         """The same format, or a copy that shows a date where it would show a day's number."""
-        for styles in self.related(self.part, "styles"):
+        for styles in self._styles:
             (formats,) = styles.iterfind(f"{MAIN}cellXfs")
             own = formats[int(style or 0)]
             number = own.get("numFmtId", "0")
