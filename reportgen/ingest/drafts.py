@@ -22,7 +22,7 @@ from reportgen.model.privacy import is_private, redact
 from reportgen.model.settings import Settings
 from reportgen.model.units import count_of
 from reportgen.parsing.contract import Damage, Format, InputFile
-from reportgen.parsing.delimited import DELIMITERS, CsvTable
+from reportgen.parsing.delimited import DELIMITERS, UNIT, CsvTable
 from reportgen.parsing.json_rows import json_records, lists_in
 from reportgen.parsing.numbers import number_in
 from reportgen.parsing.records import EMPTY, Record, column_key, split_cells
@@ -34,11 +34,11 @@ _LINES_TO_A_HEADER = 10
 _MOST_COLUMNS = 200
 _LONGEST_NAME = 80
 _VALUES_SHOWN = 3
+_MOST_SETTINGS = 32
 _COLUMNS_BY_HEADER = {name: name for name in ("benchmark", "metric", "value", "unit", "node")}
 _COLUMNS_BY_HEADER |= {"host": "node", "hostname": "node"}
 _COUNTER = r"(?:run|job|iter|iteration|rep|repeat|repetition|trial|step|epoch|index|seed|timestamp|date|id)"
 _DATE = r"20\d\d[-/]?[01]\d[-/]?[0-3]\d(?!\d)|\d\d:\d\d:\d\d"
-_UNIT = r"[(\[]([^()\[\]]{1,12})[)\]]$|[_ ]([mnuμ]?s|sec|seconds)$|([^\W_]+/s(?:ec)?)$"
 _ADVICE = """
 ## Drafts for the tables that no format knows. To use one, remove the "# " from its lines, and check them:
 ## `parameters` tell one result from another, and `metrics` are the measurements.
@@ -96,9 +96,9 @@ def _sample_of(file: InputFile, results: Results) -> Sample | None:
 
 
 def _json_sample(file: InputFile, results: Results) -> Sample | None:
-    """The rows are in the longest list of objects, if there is one."""
+    """The rows are in the longest list of objects, if the first object has one."""
     records = list(islice(json_records(file, (), results), _ROWS_SAMPLED))
-    while records and (lists := lists_in(fields := records[0].fields)):
+    if records and (lists := lists_in(fields := records[0].fields)):
         longest = max(lists, key=lambda name: len(fields[name]))
         records = list(islice(json_records(file, [f"{longest}."], results), _ROWS_SAMPLED))
     names = dict.fromkeys(name for record in records for name in record.fields)
@@ -116,7 +116,7 @@ def _header_in(text: str) -> list[str]:
         alike = sum(len(split_cells(row, delimiter)) == len(cells) for row in lines[at + 1 :])
         if 2 * alike > len(lines) - at - 1:
             counts = Counter(map(column_key, cells))
-            return [cell for cell in cells if column_key(cell) and counts[column_key(cell)] == 1]
+            return [cell for cell in cells if counts[column_key(cell)] == 1]
     return []
 
 
@@ -151,7 +151,7 @@ def _drafts_of(samples: Mapping[str, Sample]) -> list[str]:
         name += f"-{names[name]}" if names[name] > 1 else ""
         notes = [f"{count_of(len(sources), 'file')}, such as {sources[0]}"]
         if roles.left_out:
-            notes.append(f"Left out: {', '.join(roles.left_out)}")
+            notes.append(f"Left out: {', '.join(name or 'the index' for name in roles.left_out)}")
         wider = (own[0] for key, own in families.items() if key[0] == section and roles.headers <= {*key[1:]})
         if other := next((source for source in wider if source != sources[0]), None):
             notes.append(f"This would also read {other}, which has other columns")
@@ -167,15 +167,18 @@ def _roles_of(columns: Mapping[str, list[str]]) -> _Roles:
     """Numbers with decimals, or with a unit of time, are metrics. So are varied numbers to their right."""
     roles = _Roles()
     for header, cells in columns.items():
-        own_column = _COLUMNS_BY_HEADER.get(header.lower())
         numbers = list(filter(_is_number, cells))
+        # pandas writes its index with no header.
+        own_column = (
+            "benchmark" if cells and not (header or numbers) else _COLUMNS_BY_HEADER.get(header.lower())
+        )
         if own_column and own_column not in roles.columns:
             roles.columns[own_column] = header
-        elif not cells or _names_a_run(header, cells):
+        elif not (header and cells) or _names_a_run(header, cells):
             roles.left_out.append(header)
         elif 2 * len(numbers) <= len(cells):
             roles.parameters.append(header)
-        elif _is_measured(header, numbers) or (roles.metrics and 2 * len(set(cells)) > len(cells)):
+        elif _is_measured(header, numbers) or (roles.metrics and _is_varied(cells)):
             roles.metrics.append(header)
         else:
             roles.parameters.append(header)
@@ -185,7 +188,8 @@ def _roles_of(columns: Mapping[str, list[str]]) -> _Roles:
         return roles
     if "metric" in roles.columns:
         roles.parameters.append(roles.columns.pop("metric"))
-    if not roles.metrics and roles.parameters and all(map(_is_number, columns[roles.parameters[-1]])):
+    last = columns[roles.parameters[-1]] if roles.parameters else []
+    if not roles.metrics and len(set(last)) > 1 and all(map(_is_number, last)):
         roles.metrics.append(roles.parameters.pop())
     return roles
 
@@ -204,13 +208,17 @@ def _is_measured(header: str, numbers: list[str]) -> bool:
     return bool(has_digits or re.search(r"^[mnuμ]?s$|sec|/s", _unit_in(header)))
 
 
+def _is_varied(cells: list[str]) -> bool:
+    return len(set(cells)) > min(len(cells) / 2, _MOST_SETTINGS)
+
+
 def _is_number(cell: str) -> bool:
     return isfinite(number_in(cell))
 
 
 def _unit_in(header: str) -> str:
-    unit = re.search(_UNIT, header)
-    return next(filter(None, unit.groups())) if unit else ""
+    *_, last = ["", *re.findall(r"[^\s_.()\[\]]+", header)]
+    return last if UNIT.fullmatch(last) and (last != header or "/" in last) else ""
 
 
 def _name_of(source: str) -> str:
@@ -239,7 +247,7 @@ def _toml(section: str, name: str, roles: _Roles, columns: Mapping[str, list[str
 def _examples(header: str, cells: list[str]) -> str:
     values = list(dict.fromkeys(cells))
     if len(values) > _VALUES_SHOWN and all(map(_is_number, values)):
-        return f"  # {min(map(float, values)):g} to {max(map(float, values)):g}"
+        return f"  # {min(values, key=float)} to {max(values, key=float)}"
     if is_private(header) and not all(map(_is_number, values)):
         return ""
     more = ", …" if len(values) > _VALUES_SHOWN else ""

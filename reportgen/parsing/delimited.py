@@ -21,8 +21,8 @@ _CLEAR_MAJORITY = 20
 _TOTALS = frozenset({"total", "totals", "grand total", "subtotal", "average"})
 _TOTALS_OR_NAMES = frozenset({"sum", "mean", "avg", "median", "geomean", "overall"})
 """A kernel may be called `sum`, but then its row is as full as the others."""
-_UNIT = re.compile(
-    r"[(\[]?(?:%|[mμµun]?s(?:ec)?|[kmgt]?(?:i?b(?:ytes?)?|flops?|ops?|hz)|calls|cycles|\w+/\w+|[kmgt]bps)[)\]]?",
+UNIT = re.compile(
+    r"[(\[]?(?:%|[mμµun]?s(?:ec|econds)?|[kmgt]?(?:i?b(?:ytes?)?|flops?|ops?|hz)|calls|cycles|\w+/\w+|[kmgt]bps)[)\]]?",
     re.IGNORECASE,
 )
 _SCALES = (("ns", "us", "ms", "s"), ("flops", "mflops", "gflops", "tflops"), ("mbs", "gbs", "gibs", "tbs"))
@@ -140,7 +140,7 @@ class CsvTable(Header):
     def _is_units(self, line: int, cells: list[str]) -> bool:
         """Whether a first row has units and no numbers. One that contradicts its header is damage."""
         units = [cell.strip() for cell in cells]
-        known = [bool(_UNIT.fullmatch(unit)) for unit in units if unit.lower() not in EMPTY]
+        known = [bool(UNIT.fullmatch(unit)) for unit in units if unit.lower() not in EMPTY]
         # Above a column of names there is no unit. Without that gap, most of the cells must be units.
         looks_like_units = any(known) and (not units[0] or 2 * sum(known) > len(known))
         if not looks_like_units or any(re.match(r"[-+.]?\d(?!/)", unit) for unit in units):

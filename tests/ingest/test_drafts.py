@@ -49,3 +49,14 @@ def test_known_logs_and_tables_without_numbers_get_no_draft(tmp_path):
     files = {"put.log": rocshmem_log(), "hosts.csv": "name,rack\na,top\n", "notes.txt": "Well, then\nno\n"}
     drafts, settings = drafted(tmp_path, files)
     assert not settings.csv and "no table" in drafts
+
+
+def test_lists_beside_each_other_within_a_list_are_not_entered(tmp_path):
+    item = {"time": 1.25, "a": [{"x": 1}], "b": [{"y": 1}]}
+    _, settings = drafted(tmp_path, {"pods.json": json.dumps({"items": [item, item]})})
+    assert list(settings.json[0].metrics) == ["items.time"]
+
+
+def test_names_in_a_column_with_no_header_are_not_merged(tmp_path):
+    _, settings = drafted(tmp_path, {"a.csv": ",rate\nsmall,1.25\nbig,2.125\n"})
+    assert list(reportgen.load(tmp_path / "logs", settings).metrics["benchmark"]) == ["small", "big"]
