@@ -122,6 +122,10 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     places["age"] = _age(places)
     where = ["run", "test", "path", "age", "node", "device", "layout", "logged_settings"]
     places["place"] = group_by(places, where).ngroup()
+    if places["place"].nunique() == group_by(places, ["run", "test"]).ngroups:
+        # No test has two places to tell apart.
+        blank = [""] * len(places)
+        return places.assign(group=places["place"], **_columns(places, place_name=blank, group_name=blank))
     setup = setup_of(places)
     places["group"] = _groups(places, setup)
     return places.assign(**_names(places, setup))
@@ -304,8 +308,6 @@ def _age(places: pd.DataFrame) -> "pd.Series[int]":
 
 
 def _groups(places: pd.DataFrame, setup: pd.DataFrame) -> "pd.Series[int]":
-    if places["place"].nunique() == places["test"].nunique():
-        return places["place"]
     alike = group_by(places, ["run", "test", "outline"]).ngroup()
     traits = dividing(places, setup, alike).assign(alike=alike)
     paths = places["shared_path"].groupby(group_by(traits, traits.columns).ngroup())
@@ -315,8 +317,6 @@ def _groups(places: pd.DataFrame, setup: pd.DataFrame) -> "pd.Series[int]":
 
 def _names(places: pd.DataFrame, setup: pd.DataFrame) -> dict[str, Any]:
     """A place is named by what tells it from its test's others, and a group by its places' part of that."""
-    if places["place"].nunique() == places["test"].nunique():
-        return _columns(places, place_name=[""] * len(places), group_name=[""] * len(places))
     parts = places["shared_path"].str.rpartition("/")
     traits = pd.DataFrame({"folder": parts[0], "file": parts[2]}, dtype=object)
     traits["date"] = places["date"].where(group_by(places, ["run", "test"])["age"].transform("max") > 0, "")

@@ -50,9 +50,9 @@ def environment_changes(old: Sequence[Row], new: Sequence[Row], names: Names) ->
 def setting_changes(followed: Followed, before: slice, now: slice) -> list[EnvironmentChange]:
     """The settings and devices that differ between results that are one series."""
     old, new = (followed.last[:, runs].max(1, initial=-1) for runs in (before, now))
-    setups = followed.results.frame[["logged_settings", "device", "logged_node"]].to_numpy()
+    setups = followed.results.frame[["logged_settings", "device", "logged_node"]]
     both = (old >= 0) & (new >= 0)
-    pairs = np.hstack([setups[old[both]], setups[new[both]]])
+    pairs = np.hstack([setups.iloc[old[both]], setups.iloc[new[both]]])
     found = set()
     for was, old_device, node, is_now, device, _ in set(map(tuple, pairs)):
         one, other = parameters.split(was), parameters.split(is_now)
