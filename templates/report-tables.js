@@ -12,7 +12,8 @@ const isSize = (word) => /^\d+b$/.test(word);
 // A number or a size is found only whole, so that 8 finds neither 128 nor 0.8.
 function patternOf(word) {
   const literal = word.replace(/\W/g, "\\$&");
-  return new RegExp(/^\d+(\.\d+|b)?$/.test(word) ? `(?<!\\d|\\d\\.)${literal}(?!\\.?\\d)` : literal);
+  if (isSize(word)) return new RegExp(`(?<![a-z\\d.])${word}`);
+  return new RegExp(/^\d+(\.\d+)?$/.test(word) ? `(?<!\\d|\\d\\.)${literal}(?!\\.?\\d)` : literal);
 }
 
 // A number where the text is one, or is a size; else the text.
@@ -80,10 +81,13 @@ class Table {
     return this.parsed;
   }
 
-  // A column of bytes holds sizes. The units are kept too, so that "GiB" finds every size in GiB.
+  // What a filter searches: bytes as sizes, and not the log's line numbers. Units stay, for a search for "GiB".
   textOf(row) {
-    const unitOf = (at) => this.headers[at].textContent.endsWith("(B)") ? " B" : "";
-    const text = Array.from(row.cells, (cell, at) => cell.textContent + unitOf(at)).join("|");
+    const text = Array.from(row.cells, (cell, at) => {
+      const header = this.headers[at].textContent;
+      if (header === "Line") return "";
+      return header.endsWith("(B)") ? `${cell.textContent} B` : cell.textContent;
+    }).join("|");
     return [inBytes(text), plain(text).match(/[kmgt]ib/g)].join("|");
   }
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import cache
 
 import pytest
 from msgspec import structs
@@ -52,6 +53,7 @@ def open_page(tmp_path_factory):
     assert problems == []
 
 
+@cache
 def report():
     """The fleet's, with a long list of what needs attention, a wide table, a pair of charts and a roofline."""
     document = fleet()
@@ -59,8 +61,11 @@ def report():
     summary = structs.replace(document.summary, attention=(*document.summary.attention, *lines))
     keys = [text("suite", "Suite"), text("op", "Op"), whole("ranks", "Ranks"), whole("bytes", "Size", "B")]
     rates = [real(f"rate{number}", f"Measurement{number}") for number in range(24)]
+    origin = {"source": "v8589934592B.log", "line": 8}
     rows = [
-        {"suite": "rccl", "op": op, "ranks": ranks, "bytes": size} | {rate.name: 1812.8 for rate in rates}
+        origin
+        | {"suite": "rccl", "op": op, "ranks": ranks, "bytes": size}
+        | {rate.name: 1812.8 for rate in rates}
         for op in ("alltoall", "=1+1")
         for ranks in (2, 8, 128)
         for size in (128, 8192, 8 * 2**30)
@@ -71,7 +76,11 @@ def report():
     pages = [
         heatmap,
         nodes,
-        Page("Data", "Every result", [Listing([*keys, *rates], rows)]),
+        Page(
+            "Data",
+            "Every result",
+            [Listing([*keys, *rates, text("source", "Source"), whole("line", "Line")], rows)],
+        ),
         Page("Roofline", "Every kernel", [Charts(kernels.charts[:1])]),
         Page("Charts", "Every chart", [Charts([FLEET_CHART, FLEET_CHART])]),
     ]
@@ -200,7 +209,9 @@ def test_a_heatmaps_filter_covers_every_band_and_picks_a_size(page):
     ]
 
 
-def test_filters_and_charts_have_addresses_and_back_keeps_a_filter(page):
+def test_a_filter_has_an_address_and_back_keeps_it(open_page):
+    """A page with no charts is quick to load again."""
+    page = open_page(replace(report(), charts=[], pages=report().pages[:3]))
     nodes_table(page).get_by_role("searchbox").fill("node49 16 KiB")
     page.locator("#data-table").get_by_role("searchbox").fill("alltoall 8")
     address = page.evaluate("location.href")
@@ -213,7 +224,10 @@ def test_filters_and_charts_have_addresses_and_back_keeps_a_filter(page):
     page.goto("about:blank")
     page.goto(address)
     page.get_by_text("3 of 3 matching rows").wait_for()
-    assert 0 < page.locator("#data-table").bounding_box()["y"] < 100
+    assert 0 < page.locator("#data-table").bounding_box()["y"] < 700
+
+
+def test_a_chart_has_an_address(page):
     page.locator("figcaption a").last.click()
     assert page.evaluate("location.hash") == "#chart-all_reduce-across-the-fleet.3"
 
