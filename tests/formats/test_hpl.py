@@ -1,5 +1,6 @@
 import pytest
 
+import reportgen
 from reportgen.model.frames import rows_of
 from tests.support import PROJECT, SAMPLES, file_rows, parse, write_tree
 
@@ -71,3 +72,12 @@ def test_the_input_file_is_no_run(tmp_path):
 def test_real_logs(name, gflops):
     run = parse(REAL / name)
     assert (list(run.metrics["value"]), outcomes(run)) == ([gflops], ["passed"])
+
+
+def test_the_key_figure_says_where_the_best_run_is(tmp_path):
+    small = GOOD.replace("256000", "192000").replace("3.1225e+05", "2.5000e+05")
+    logs = write_tree(
+        tmp_path / "logs", {"small/a.out": small, "large/a.out": GOOD.replace("2.0150", "2.0160")}
+    )
+    reportgen.build(logs, tmp_path / "report.md")
+    assert "N=256000, large/a.out" in (tmp_path / "report.md").read_text()

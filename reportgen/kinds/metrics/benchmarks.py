@@ -22,7 +22,7 @@ from reportgen.model.settings import Settings
 MOST_PLACES_LISTED = 8
 _NEEDED = (
     *METRICS.key,
-    *("value", "unit", "better", "peers", "flag", "row", "repeats", "spread", "where", "summary"),
+    *("value", "unit", "better", "peers", "flag", "row", "repeats", "spread", "where", "summary", "source"),
 )
 
 

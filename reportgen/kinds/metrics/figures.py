@@ -30,9 +30,12 @@ def key_figure(benchmark: Benchmark) -> Figure | None:
         return None
     value = row["value"]
     own = next(name for name, other in benchmark.named(rows) if other is row)
+    # A test that ran in one place has no name for that place.
+    needs_its_file = not row["where"] and any(other["where"] for other in rows)
     said = [
         "" if row["summary"] else which,
         "" if own == benchmark.title else own,
+        row["source"] if needs_its_file else "",
         median_of(row) if row["repeats"] > 1 else "",
     ]
     return Figure(
