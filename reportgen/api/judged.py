@@ -25,6 +25,7 @@ from reportgen.model.errors import ReportgenError
 from reportgen.model.findings import Finding
 from reportgen.model.frames import RUN
 from reportgen.model.history import Night, Nights
+from reportgen.model.names import as_typed
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
 from reportgen.model.summary import Verdict
@@ -121,9 +122,7 @@ def digest_document(
         start = with_names(load(covered[0]), settings)
         no_verdict = Judged(Verdict("", "", "neutral", ()), ())
         then = document_of(start, settings, "", no_verdict, Viewer([start], settings, is_unattended=True))
-        figures = list(
-            against_first(figures, then.summary.figures, str(covered[0].date), settings.history.floor)
-        )
+        figures = list(against_first(figures, then.summary, history, settings.history.floor))
     own = {item for section in judged.sections for item in section.attention} | set(judged.verdict.attention)
     attention = tuple(item for item in document.summary.attention if item in own or item.label == NOT_SHOWN)
     summary = structs.replace(
@@ -146,10 +145,12 @@ def findings_named(wanted: str, history: History) -> list[Finding]:
     every = [*history.findings, *(one.finding for one in history.within.flagged)]
     standing = [f for f in every if f.kind != "new" and f.state not in ("accepted", "recovered")]
     # A pattern starts and ends at whole words, so that 'put' does not accept wgput's regression too.
-    pattern = re.escape(wanted).replace(r"\*", ".*").replace(r"\?", ".")
-    search = re.compile(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])", re.IGNORECASE).search
+    pattern = re.escape(as_typed(wanted)).replace(r"\*", ".*").replace(r"\?", ".")
+    search = re.compile(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])").search
     chosen = [finding for finding in standing if wanted in (finding.id, finding.incident)]
-    if chosen := chosen or [f for f in standing if search(f.text) or search(f.source or "")]:
+    if chosen := chosen or [
+        f for f in standing if search(as_typed(f.text)) or search(as_typed(f.source or ""))
+    ]:
         return chosen
     known = "; ".join(f"{f.id} ({f.name})" for f in standing[:5])
     if len(standing) > 5:

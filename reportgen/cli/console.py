@@ -91,6 +91,8 @@ def say_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
 def say_summary(summary: Summary) -> None:
     say(f"{summary.title} {summary.date}", bold=True)
     say(summary.verdict, fg=_COLOURS[summary.tone])
+    if summary.method:
+        say(summary.method)
     for figure in summary.figures:
         value = f"{figure.value}, {figure.change}" if figure.change else figure.value
         say(f"  {figure.label}: {value}" + (f" ({figure.detail})" if figure.detail else ""))

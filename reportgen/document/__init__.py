@@ -82,6 +82,7 @@ def document_of(
         headline=verdict.headline,
         verdict=verdict.sentence,
         tone=verdict.tone,
+        method=verdict.method,
         system=environment.system_line() if "environment" in included else "",
         organisation=settings.organisation,
         note=settings.note,

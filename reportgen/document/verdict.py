@@ -76,9 +76,8 @@ def with_doubt(verdict: Verdict, doubt: str) -> Verdict:
     if not doubt:
         return verdict
     tone: Tone = "bad" if verdict.tone == "bad" else "warning"
-    return Verdict(
-        f"{verdict.headline}, {doubt}", f"{verdict.sentence} {capital(doubt)}.", tone, verdict.attention
-    )
+    headline, sentence = f"{verdict.headline}, {doubt}", f"{verdict.sentence} {capital(doubt)}."
+    return verdict._replace(headline=headline, sentence=sentence, tone=tone)
 
 
 def with_late_doubt(summary: Summary, doubt: str, items: Sequence[Item]) -> Summary:

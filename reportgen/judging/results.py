@@ -13,13 +13,15 @@ from reportgen.judging.totals import COVERS, TOTAL, judging_of_total, totals_of
 from reportgen.kinds import RESULT_TABLES, TABLES
 from reportgen.model.frames import RUN, group_by
 from reportgen.model.grouping import grouped_by
-from reportgen.model.names import sweep_name
+from reportgen.model.names import as_typed, metric_title, sweep_name
 from reportgen.model.paths import Names
 from reportgen.model.places import Pairs, cut_into_results, placed
 from reportgen.model.schema import Column, Judging, Row, Table
+from reportgen.model.selection import NAME_OF_NUMBER
 from reportgen.model.settings import Settings
 from reportgen.model.tables import ENVIRONMENT, FILES, TESTS
 from reportgen.model.units import GB_PER_S
+from reportgen.model.words import capital
 
 RESULT = "_result"
 """In a table's rows: the number of the result that each belongs to."""
@@ -96,7 +98,7 @@ class Result(NamedTuple):
         """The least change that counts, if its series has this name. The last pattern wins."""
         floor = settings.history.floor
         for pattern, own in settings.history.floors.items():
-            if fnmatchcase(name, pattern) or fnmatchcase(self.folder, pattern):
+            if fnmatchcase(as_typed(name), as_typed(pattern)) or fnmatchcase(self.folder, pattern):
                 floor = own
         return max(floor, self.least_floor)
 
@@ -186,9 +188,10 @@ def _constant_columns(table: Table) -> list[str]:
     bases = (table[metric].basis for metric in (*judging.metrics, *judging.also))
     leading = (column for where in judging.quoted_first.values() for column in where)
     own = judging.unit_column, judging.better_column, judging.peers_column, judging.share_column
+    number = [NAME_OF_NUMBER] if NAME_OF_NUMBER in table.key else []
     outcome = _OUTCOME if table is TESTS else ()
     names = (*bases, *leading, *own, *judging.logged_units.values(), *judging.only, *judging.weight_within)
-    return [name for name in dict.fromkeys((*names, *outcome)) if name]
+    return [name for name in dict.fromkeys((*names, *number, *outcome)) if name]
 
 
 def _described_by(table: Table, frame: pd.DataFrame) -> list[str]:
@@ -220,6 +223,10 @@ def _metrics(table: Table, also: str, cells: Row) -> tuple[Metric, ...]:
         columns = [time._replace(title="Total time"), calls]
     elif also:
         columns = [table[also]._replace(title=f"{table[also].title} {columns[0].title.lower()}")]
+    if name := cells.get(NAME_OF_NUMBER):
+        columns = [
+            columns[0]._replace(title=capital(metric_title(name, cells.get(judging.unit_column or ""))))
+        ]
     leading = [name for name, where in judging.quoted_first.items() if _has(cells, where)]
     found = []
     for column in sorted(columns, key=lambda column: column.name not in leading):

@@ -6,6 +6,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
+from msgspec import structs
+
 from reportgen.kinds import KINDS, TABLES
 from reportgen.model.devices import Catalogue
 from reportgen.model.document import Section
@@ -25,10 +27,15 @@ def sections_of(run: Run, settings: Settings) -> list[Section]:
     """What each kind's `section.sections` returns, under the kind's name."""
     run = _with_braces(run)
     return [
-        replace(section, name=module.__name__.split(".")[-2])
+        _of_kind(section, module.__name__.split(".")[-2])
         for module in _modules(run, "section")
         for section in module.sections(run, settings)
     ]
+
+
+def _of_kind(section: Section, name: str) -> Section:
+    figures = [structs.replace(figure, suite=figure.suite or name) for figure in section.figures]
+    return replace(section, name=name, figures=figures)
 
 
 def _with_braces(run: Run) -> Run:

@@ -33,6 +33,11 @@ def metric_title(metric: str | None, unit: str | None = None) -> str:
     return " ".join(_SPELLINGS.get(word, word) for word in words)
 
 
+def as_typed(name: str) -> str:
+    """For matching a pattern, which may spell a metric as its table does or as its title does."""
+    return name.lower().replace("_", " ")
+
+
 def suite_title(suite: str | None) -> str:
     return (SUITE_TITLES | _OTHER_TITLES).get(suite or "", suite or "Sweep")
 

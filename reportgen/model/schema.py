@@ -58,6 +58,8 @@ class Judging:
     """Do not judge the rows that have one of these values in any of these columns."""
     also: tuple[str, ...] = ()
     """Metrics that are judged by themselves. One that only moves with `metrics` gives no second finding."""
+    twins: tuple[str, str, str] | None = None
+    """A key column and two of its values, of which the second usually moves with the first."""
     quoted_first: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
     """A metric that leads instead of the first, for the rows that have one of these values in each column."""
     unit_column: str | None = None

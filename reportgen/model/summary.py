@@ -26,6 +26,8 @@ class Figure(Struct, frozen=True):
     change: str = ""
     """In a nightly or a digest: '12% below the baseline'."""
     change_tone: Tone = "neutral"
+    suite: str = ""
+    """The title of its suite; or, where results have none, the name of its kind."""
 
 
 def with_change(figure: Figure, ratio: float, against: str, floor: float) -> Figure:
@@ -80,6 +82,7 @@ class Verdict(NamedTuple):
     sentence: str
     tone: Tone
     attention: tuple[Item, ...]
+    method: str = ""
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -90,8 +93,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     headline: str
     """The verdict in a few words, for a subject line: '2 regressions, 1 failed test'."""
     verdict: str
-    """The verdict as a sentence, with the counts that it rests on."""
+    """The news, and any real doubt, in a sentence or two."""
     tone: Tone
+    method: str = ""
+    """For whoever runs it: what was compared, how small a change would show, and any advice on settings."""
     system: str = ""
     organisation: str | None = None
     note: str | None = None

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from reportgen.model.blocks import Heatmap
+from reportgen.model.grouping import grouped_by
 from reportgen.model.settings import LookSettings
 from reportgen.model.summary import Item, Tone
 
@@ -96,6 +97,11 @@ def _logo(path: str) -> Logo | None:
 
 def attention_heading(items: Sequence[Item]) -> str:
     return "Needs attention" if any(item.tone in ("bad", "warning") for item in items) else "Worth knowing"
+
+
+def by_heading(items: Sequence[Item]) -> list[list[Item]]:
+    """Good news does not need attention."""
+    return list(grouped_by(items, lambda item: attention_heading([item])).values())
 
 
 def stand_upright(headers: Sequence[str]) -> bool:

@@ -28,6 +28,7 @@ def templates(folders: Sequence[Path] = ()) -> jinja2.Environment:
         "fitted": fitted,
         "in_words": change_in_words,
         "heading": look.attention_heading,
+        "by_heading": look.by_heading,
     }
     environment.globals |= {"marker": OUTPUT_MARKER, "tone_ink": look.TONE_INK, "tone_fill": look.TONE_FILL}
     return environment

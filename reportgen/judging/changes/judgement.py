@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from reportgen.judging.changes.incidents import with_incidents
 from reportgen.judging.changes.wording import Contrast, Contrasts, Moved, Worded, is_lone_opposite
+from reportgen.judging.results import judging_of
 from reportgen.judging.series.followed import SeriesInfo
 from reportgen.judging.statistics.noise import BETTER, WORSE, ChangeKey
 from reportgen.judging.totals import TOTAL
@@ -99,7 +101,13 @@ def said_once(found: Mapping[ChangeKey, Worded]) -> dict[ChangeKey, Worded]:
             return True
         return any(_covers(found.get((n, direction)), own, direction) for n in (curve.group, curve.main))
 
-    return {change: worded for change, worded in found.items() if not is_repeat(worded, change[1])}
+    kept = {change: worded for change, worded in found.items() if not is_repeat(worded, change[1])}
+    for (number, direction), curve in curves.items():
+        twins, main = judging_of(curve.series.table).twins, (curve.main, direction)
+        if twins and main in kept and (number, direction) not in kept:
+            finding = replace(kept[main].finding, text=f"{kept[main].finding.text}; {twins[2]} too")
+            kept[main] = kept[main]._replace(finding=finding)
+    return kept
 
 
 def none_moved(places: Iterable[Contrast], group: Moved, direction: int) -> bool:
@@ -116,6 +124,8 @@ def _size(contrast: Contrast, moved: Moved, direction: int) -> float:
 def _covers(wider: Worded | None, own: Worded, direction: int) -> bool:
     """Whether a group's finding, or a main metric's, moved about as far as this one and so says it too."""
     if not (wider and _is_as_sure(wider, own)):
+        return False
+    if not np.array_equal(wider.moved.contrast.curve.sizes, own.moved.contrast.curve.sizes, equal_nan=True):
         return False
     if own.finding.state == "recovered":
         return True

@@ -14,6 +14,7 @@ from reportgen.judging.statistics.noise import SIGNS, WORSE
 from reportgen.judging.totals import TOTAL
 from reportgen.model.arrays import Floats, Ints
 from reportgen.model.findings import Finding, FindingKind
+from reportgen.model.selection import NAME_OF_NUMBER
 from reportgen.model.words import in_lower_case
 
 KIND_BY_DIRECTION: tuple[FindingKind, FindingKind] = ("regression", "improvement")
@@ -190,7 +191,9 @@ def _ranges(moved: Floats, floors: Floats, flagged: Ints) -> list[Ints]:
 def _moved(contrast: Contrast, points: Ints) -> str:
     """'bandwidth down 55% from 16 KiB to 1 GiB'."""
     view = contrast.lead_view(points)
-    title = in_lower_case(contrast.curve.metrics[view].column.title)
+    # A named number's series has its metric in its name.
+    is_named = NAME_OF_NUMBER in contrast.curve.series.key
+    title = "" if is_named else in_lower_case(contrast.curve.metrics[view].column.title)
     change, typical = contrast.change(view, points)
     old, new = (contrast.logged(values[view], view)[typical] for values in (contrast.old, contrast.new))
     amount = "down to 0" if not new else "up from 0" if not old else signed_words(change)

@@ -25,7 +25,7 @@ LOOKBACK_NIGHTS = 60
 
 _BATCH_ROWS, _LOOKBACK_ROWS, _LEAST_LOOKBACK = 600_000, 3_000_000, 8
 """A large fleet gets shorter batches and looks less far back, to bound the memory."""
-_METHOD = 7
+_METHOD = 8
 """Raise this whenever the same nights could give another checkpoint."""
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 

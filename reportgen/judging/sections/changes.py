@@ -1,28 +1,38 @@
 """The Changes page: the findings, what else changed, and the curves that moved."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from math import log1p
 
+from msgspec import structs
+
 from reportgen.judging.changes.judgement import Judgement
-from reportgen.judging.changes.wording import unsigned_percent
 from reportgen.judging.comparing import Comparison, OddRepeat
 from reportgen.judging.nights.history import History
 from reportgen.judging.sections.change_map import change_map, score_pages
-from reportgen.judging.sections.charts import curve_chart, leading, summary_charts
-from reportgen.judging.sections.lines import IMPROVED, REGRESSION, SUSPECT, anchor_of, settling, status_of
+from reportgen.judging.sections.charts import curve_charts, leading, summary_charts
+from reportgen.judging.sections.lines import (
+    IMPROVED,
+    REGRESSION,
+    SUSPECT,
+    anchor_of,
+    described,
+    settling,
+    status_of,
+)
 from reportgen.judging.sections.verdict import coverage
 from reportgen.judging.tickets.command import ticket_command
 from reportgen.model.blocks import ANCHOR, TONE, Block, Charts, Heading, Listing, Prose
 from reportgen.model.charts import fitted
-from reportgen.model.cutting import FEW, IN_THE_JSON, MOST_ROWS, TOP, Cut, cut
+from reportgen.model.cutting import FEW, IN_THE_JSON, MOST_LINES, MOST_ROWS, Cut, cut
 from reportgen.model.document import Page, Section
 from reportgen.model.environment import fact_title
 from reportgen.model.findings import Finding
 from reportgen.model.grouping import grouped_by
 from reportgen.model.schema import Row, real, share, text
 from reportgen.model.summary import Figure, Item
-from reportgen.model.words import capital, change_in_words, in_lower_case
+from reportgen.model.words import capital, change_in_words, in_lower_case, speed_in_words
 
 PAGE = "Changes"
 
@@ -46,14 +56,15 @@ def changes_section(result: Judgement) -> Section:
     odd = list(_odd_repeats(comparison.odd_repeats)) if comparison else []
     pages = [*change_map(result), *(score_pages(comparison) if comparison else ())]
     if result.findings or result.environment_changes or odd:
-        blocks = [*_findings(result.findings), *_environment(result)]
+        blocks = [*_findings(_folded(result)), *_environment(result)]
         if odd:
             blocks += [Heading("Repeats that stand apart"), *map(Prose, odd[:MOST_ROWS])]
-        shown = [finding for finding in leading(result) if finding.state != "recovered"][:TOP]
-        if charts := list(filter(None, (curve_chart(result, finding) for finding in shown))):
+        shown = [finding for finding in leading(result) if finding.state != "recovered"][:MOST_LINES]
+        if charts := [chart for finding in shown for chart in curve_charts(result, finding)]:
             blocks += [Heading("The curves that moved most"), Charts(charts)]
-        remark = coverage(result, in_full=True)
-        pages.insert(0, Page(PAGE, "What moved, and what else changed", blocks, remark=remark))
+        pages.insert(0, Page(PAGE, "What moved, and what else changed", blocks))
+    if pages:
+        pages[0] = replace(pages[0], remark=f"{coverage(result, in_full=True)} {pages[0].remark}".strip())
     return Section(
         "changes",
         pages,
@@ -78,6 +89,19 @@ def _figures(result: Comparison) -> list[Figure]:
         label = f"Worst change, in {in_lower_case(worst.metric_title)}"
         figures.insert(2, Figure(label, f"{worst.change:+.0%}", worst.name, page))
     return figures
+
+
+def _folded(result: Judgement) -> list[Finding]:
+    """Many results that left one file together, or came with it, are one row."""
+
+    def cause(finding: Finding) -> Hashable:
+        is_in_bulk = finding.kind in ("missing", "new")
+        return (finding.incident, finding.state, finding.source) if is_in_bulk else finding.id
+
+    rows = []
+    for same in grouped_by(result.findings, cause).values():
+        rows += [structs.replace(same[0], text=described(same, result.series))] if len(same) > FEW else same
+    return rows
 
 
 def _findings(findings: Sequence[Finding]) -> Iterator[Block]:
@@ -145,7 +169,6 @@ def _environment(result: Judgement) -> Iterator[Block]:
 def _odd_repeats(repeats: Sequence[OddRepeat]) -> Iterator[str]:
     worst_first = sorted(repeats, key=lambda odd: -abs(log1p(odd.slower)))
     for (side, source), (worst, *others) in grouped_by(worst_first, lambda o: (o.side, o.source)).items():
-        amount = unsigned_percent(max(worst.slower, 1 / (1 + worst.slower) - 1))
-        how = f"{amount} {'slower' if worst.slower > 0 else 'faster'}"
+        how = speed_in_words(1 / (1 + worst.slower))
         also = f", and stands apart in {len(others):,} more series" if others else ""
         yield f"{side}, {source}: {worst.series} is {how} than in the side's other repeats{also}"

@@ -17,7 +17,6 @@ from reportgen.model.findings import Finding
 from reportgen.model.size_charts import SizedLine, size_chart
 
 NIGHTS_SHOWN = 60
-_DWARFS = 4
 _FEWEST_NIGHTS, _NIGHTS_BEFORE_ONSET = 30, 10
 
 
@@ -28,33 +27,47 @@ def leading(result: Judgement) -> list[Finding]:
 
 
 def summary_charts(result: Judgement) -> list[Chart]:
-    """Those of the worst open finding."""
-    worst = [finding for finding in leading(result) if finding.is_open]
-    if isinstance(result, History):
-        charts = [chart for f in worst[:1] for chart in (night_chart(result, f), curve_chart(result, f))]
-    else:
-        charts = [curve_chart(result, finding) for finding in worst[:2]]
-    return list(filter(None, charts))
+    """Two of the worst open finding."""
+    for finding in (finding for finding in leading(result) if finding.is_open):
+        by_night = [night_chart(result, finding)] if isinstance(result, History) else []
+        return [*by_night, *curve_charts(result, finding)][:2]
+    return []
 
 
-def curve_chart(result: Judgement, finding: Finding) -> Chart | None:
-    """The axis is linear, or it would flatten the change. Sizes that would dwarf it are left out."""
+def curve_charts(result: Judgement, finding: Finding) -> list[Chart]:
+    """Before and after; and their ratio, since the log axis that shows every size also flattens a change."""
     moved = result.moved[finding.id]
-    metric = moved.contrast.curve.metrics[moved.view]
-    column, lines = metric.as_logged, list(_lines(result, finding, moved))
-    if not (chart := size_chart(fitted(finding.name, 70), "Size", column, lines[:MAX_SERIES])):
-        return None
-    base, *others = chart.series
-    chart = replace(chart, anchors=[anchor_of(finding)])
-    return replace(chart, y=Axis(column.header, minimum=0), series=[replace(base, colour=GREY), *others])
+    column = moved.contrast.curve.metrics[moved.view].as_logged
+    base, *others = list(_lines(result, finding, moved))[:MAX_SERIES]
+    before = dict(zip(base.sizes.tolist(), np.where(base.values > 0, base.values, np.nan), strict=True))
+    ratios = [
+        SizedLine(
+            line.name, line.sizes, line.values / [before.get(size, np.nan) for size in line.sizes.tolist()]
+        )
+        for line in (base, *others)
+    ]
+    title, share = (
+        fitted(finding.name, 70),
+        Axis(f"{column.title}, against {base.name}", minimum=0, number_format="0%"),
+    )
+    curves, change = (
+        size_chart(title, "Size", column, [base, *others]),
+        size_chart(title, "Size", column, ratios),
+    )
+    return [
+        replace(
+            chart,
+            series=[replace(chart.series[0], colour=GREY), *chart.series[1:]],
+            anchors=[anchor_of(finding)],
+        )
+        for chart in (curves, change and replace(change, y=share))
+        if chart
+    ]
 
 
 def _lines(result: Judgement, finding: Finding, moved: Moved) -> Iterator[SizedLine]:
-    sizes, old = moved.contrast.curve.sizes, moved.contrast.old[moved.view]
-    dwarfs = (old > _DWARFS * np.nanmax(old[moved.points])) & (sizes > sizes[moved.points[-1]])
-
     def line(name: str, contrast: Contrast, values: Floats, repeats: Floats | None = None) -> SizedLine:
-        shown, rows = contrast.curve.sizes < sizes[dwarfs].min(initial=np.inf), [values[moved.view]]
+        shown, rows = ~np.isnan(contrast.curve.sizes), [values[moved.view]]
         if repeats is not None and np.median(known_count(repeats)) > 1:
             rows += [np.fmin.reduce(repeats, -1), np.fmax.reduce(repeats, -1)]
         logged = (contrast.logged(row, moved.view)[shown] for row in rows)

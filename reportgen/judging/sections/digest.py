@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reportgen.judging.nights.history import History
 from reportgen.judging.sections import lines
 from reportgen.judging.sections.charts import leading, night_chart
-from reportgen.judging.sections.lines import described, incidents_of, status_of
+from reportgen.judging.sections.lines import described, in_brief, incidents_of, status_of
 from reportgen.judging.sections.trends import environment_log, trends_section
 from reportgen.judging.sections.verdict import too_little
 from reportgen.model.blocks import ANCHOR, TONE, Block, Heading, Listing, Prose
@@ -112,7 +112,11 @@ def digest_of(
     elif has_stopped or without_results or caveat or any(episode.first.is_open for episode in episodes):
         tone = "warning"
     headline = ", ".join(parts)
-    sentence = f"{capital(headline)}. This covers {history.counts['series']:,} series, on {span}."
+    if not has_stopped and (still_open := _still_open(episodes)):
+        headline = "; ".join(
+            filter(None, [f"{parts[0]}: {in_brief(still_open[0].findings)}", ", ".join(parts[1:])])
+        )
+    sentence, method = f"{capital(headline)}.", f"This covers {history.counts['series']:,} series, on {span}."
     page = Page(PAGE, "What began, what recovered and what is still open", blocks, remark=f"{capital(span)}.")
     charts = [night_chart(history, finding) for finding in leading(history) if finding.trips][:2]
     findings = [finding for episode in episodes for finding in episode.findings]
@@ -120,11 +124,20 @@ def digest_of(
     sections = [changes, trends_section(history), *within]
     counts = {"nights": nights, "nights_without_results": len(without_results)}
     counts["series"] = history.counts["series"]
-    return Judged(Verdict(headline, sentence, tone, tuple(items)), sections, counts=counts)
+    return Judged(Verdict(headline, sentence, tone, tuple(items), method), sections, counts=counts)
+
+
+def _still_open(episodes: Sequence[Episode]) -> list[Episode]:
+    return [
+        episode
+        for kind in _NOUNS
+        for episode in episodes
+        if episode.first.kind == kind and episode.first.trips
+    ]
 
 
 def _tally(episodes: Sequence[Episode], first: dt.date) -> Iterator[str]:
-    still_open = [episode for episode in episodes if episode.first.trips and episode.first.kind in _NOUNS]
+    still_open = _still_open(episodes)
     for kind, noun in _NOUNS.items():
         same = [episode for episode in still_open if episode.first.kind == kind]
         # Regressions are counted by incident, and anything else by test, as a night's subject does.

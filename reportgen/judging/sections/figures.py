@@ -1,53 +1,94 @@
 """How the key figures have changed."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
+from msgspec.structs import replace
+
 from reportgen.judging.nights.history import History
+from reportgen.kinds import KINDS, TABLES
+from reportgen.model.findings import Finding
 from reportgen.model.history import Nights
-from reportgen.model.summary import Figure, with_change
-from reportgen.model.units import GB_PER_S
+from reportgen.model.names import suite_title
+from reportgen.model.summary import Figure, Summary, with_change
+from reportgen.model.units import GB_PER_S, count_of
 from reportgen.views import Viewer
 
 _EARLIER_NIGHTS = 7
+_NOT_RERUN = "not rerun"
 
 
 def against_baseline(
     figures: Sequence[Figure], history: History, nights: Nights, viewer: Viewer
 ) -> tuple[Figure, ...]:
     """A figure's baseline is its own median on the last nights before any open regression began."""
+    tonight = str(history.nights[-1].date)
     began = [f.since or "" for f in history.findings if f.kind == "regression" and f.is_open]
-    stop = sum(str(night.date) < min([*began, str(history.nights[-1].date)]) for night in nights.nights)
-    earlier: dict[str, list[float]] = defaultdict(list)
-    for summary in filter(None, map(nights.summary, range(max(stop - _EARLIER_NIGHTS, 0), stop))):
-        for old in summary.figures:
-            if old.number:
-                earlier[old.label].append(old.number)
-    dates = {str(night.date) for night in nights.nights[max(stop - _EARLIER_NIGHTS, 0) : stop]}
-    # The user's own figures come from the archived rows, so a new one has its change at once.
-    for view in (view for view in viewer.settings.views if view.is_figure):
-        values, unit = viewer.by_night(view), next((f.unit for f in figures if f.label == view.title), "")
-        is_fresh = str(history.nights[-1].date) in values
-        earlier[view.title] = [
-            v * GB_PER_S.get(unit, 1) for date, v in values.items() if v and date in dates and is_fresh
-        ]
-    floor = viewer.settings.history.floor
-    return tuple(
-        with_change(figure, figure.number / median(earlier[figure.label]), "the baseline", floor)
-        if figure.number and earlier[figure.label]
-        else figure
-        for figure in figures
-    )
+    stop = sum(str(night.date) < min([*began, tonight]) for night in nights.nights)
+    quiet = range(max(stop - _EARLIER_NIGHTS, 0), stop)
+    summaries = [_numbers(nights.summary(night)) for night in quiet]
+    last_night = _numbers(nights.summary(len(nights.nights) - 2)) if len(nights.nights) > 1 else {}
+    views = {view.title: view for view in viewer.settings.views}
+
+    def changed(figure: Figure) -> Figure:
+        if not figure.number:
+            return figure
+        if figure.label in views:
+            # The user's own figures come from the archived rows, so a new one has its change at once.
+            values, scale = viewer.by_night(views[figure.label]), GB_PER_S.get(figure.unit, 1.0)
+            earlier = [values.get(str(nights.nights[night].date), 0) * scale for night in quiet]
+            is_stale = tonight not in values
+        else:
+            earlier = [numbers.get(figure.label, 0) for numbers in summaries]
+            is_stale = _is_stale(figure, last_night.get(figure.label), history)
+        if is_stale or not any(earlier):
+            return replace(figure, change=_NOT_RERUN if is_stale else "")
+        ratio = figure.number / median(filter(None, earlier))
+        return _with_regressions(
+            with_change(figure, ratio, "the baseline", viewer.settings.history.floor), history
+        )
+
+    return tuple(map(changed, figures))
 
 
 def against_first(
-    figures: Sequence[Figure], first: Sequence[Figure], date: str, floor: float
+    figures: Sequence[Figure], first: Summary, history: History, floor: float
 ) -> tuple[Figure, ...]:
-    then = {figure.label: figure for figure in first}
-    return tuple(
-        with_change(figure, figure.number / old.number, f"{old.value} on {date}", floor)
-        if figure.number and (old := then.get(figure.label)) and old.number
-        else figure
-        for figure in figures
+    """`first` is the summary of a digest's first night."""
+    then = {figure.label: figure for figure in first.figures}
+
+    def changed(figure: Figure) -> Figure:
+        if not (figure.number and (old := then.get(figure.label)) and old.number):
+            return figure
+        if _is_stale(figure, old.number, history):
+            return replace(figure, change=_NOT_RERUN)
+        figure = with_change(figure, figure.number / old.number, f"{old.value} on {first.date}", floor)
+        return _with_regressions(figure, history)
+
+    return tuple(map(changed, figures))
+
+
+def _numbers(summary: Summary | None) -> dict[str, float]:
+    return {figure.label: figure.number for figure in summary.figures if figure.number} if summary else {}
+
+
+def _is_stale(figure: Figure, before: float | None, history: History) -> bool:
+    """Whether it has not moved by a digit, on a night that has files left over from an earlier one."""
+    return figure.number == before and any(rows.any() for rows in history.leftovers.copies.values())
+
+
+def _with_regressions(figure: Figure, history: History) -> Figure:
+    """A best case can stay level while the rest of its suite slows down."""
+    slower = (finding for finding in history.findings if finding.kind == "regression" and finding.trips)
+    count = len({finding.incident for finding in slower if figure.suite in _suites_of(finding)})
+    if not count or figure.change_tone == "bad":
+        return figure
+    return replace(
+        figure, change=f"{figure.change}, but see {count_of(count, 'regression')}", change_tone="warning"
     )
+
+
+def _suites_of(finding: Finding) -> list[str]:
+    """What `Figure.suite` may call its own."""
+    kinds = [kind.name for kind in KINDS if TABLES[finding.table] in kind.tables]
+    return [*kinds, suite_title(str(finding.key.get("suite", "Metrics")))]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from reportgen.judging.changes.wording import first_three, signed_words, unsigned_percent
+from reportgen.judging.changes.wording import first_three, unsigned_percent
 from reportgen.judging.points import span_of
 from reportgen.judging.series.followed import SeriesInfo
 from reportgen.kinds import TABLES
@@ -15,9 +15,10 @@ from reportgen.model.names import suite_title
 from reportgen.model.schema import Row
 from reportgen.model.summary import Item, Tone
 from reportgen.model.units import count_of
-from reportgen.model.words import in_lower_case, listed
+from reportgen.model.words import in_lower_case, listed, speed_in_words
 
 _MESSAGE_CHARS = 100
+_SUBJECT_CHARS = 50
 _NAMING_COLUMNS = 2
 
 
@@ -112,6 +113,25 @@ def described(incident: Sequence[Finding], every: Sequence[SeriesInfo], name_sid
     return first.text + suspects
 
 
+def in_brief(incident: Sequence[Finding], name_nodes: bool = False) -> str:
+    """For a subject line: 'wgput bandwidth down 20% since ROCm 7.1.0'."""
+    first = incident[0]
+    alike = [finding for finding in incident if status_of(finding) is status_of(first)]
+    if all("op" in finding.key for finding in alike):
+        words = listed(list(dict.fromkeys(str(finding.key["op"]) for finding in alike)), 2)
+    else:
+        words = fitted(_names(alike) if alike[1:] else first.name, _SUBJECT_CHARS)
+    if first.metric:
+        words += f" {_amount(alike, name_metric=_metric_of(alike) not in words)}"
+    elif first.kind == "failed":
+        words += f" ({first.failure})"
+    nodes = {finding.node or "" for finding in alike}
+    if name_nodes and first.metric and all(nodes):
+        words += f" on {listed(sorted(nodes), 2)}"
+    cause = next((finding.cause for finding in alike if finding.cause), "")
+    return f"{words} since {cause}" if cause else words
+
+
 def _of_several(findings: Sequence[Finding], every: Sequence[SeriesInfo]) -> str:
     first = findings[0]
     noun = "curve" if first.metric else "test"
@@ -156,17 +176,22 @@ def _shared(findings: Sequence[Finding], every: Sequence[SeriesInfo]) -> Iterato
         yield f"in {first.folder}"
 
 
-def _change(findings: Sequence[Finding]) -> str:
-    first = findings[0]
+def _amount(findings: Sequence[Finding], name_metric: bool = True) -> str:
+    """'bandwidth down 20% to 23%'; or, of unlike metrics, '20% to 23% slower'."""
     changes = sorted((finding.change or 0 for finding in findings), key=abs)
-    if len({change > 0 for change in changes}) > 1 or len({finding.metric for finding in findings}) > 1:
-        gaps = sorted(max(1 + change, 1 / (1 + change)) - 1 for change in changes)
-        amount = " to ".join(dict.fromkeys(map(unsigned_percent, (gaps[0], gaps[-1]))))
-        words = f"{amount} {'slower' if first.kind == 'regression' else 'faster'}"
-    else:
-        words = f"{_metric_of(findings)} {signed_words(changes[0])}"
-        if unsigned_percent(changes[-1]) != unsigned_percent(changes[0]):
-            words += f" to {unsigned_percent(changes[-1])}"
+    if len({change > 0 for change in changes}) == len({finding.metric for finding in findings}) == 1:
+        ends = dict.fromkeys(map(unsigned_percent, (changes[0], changes[-1])))
+        words = f"{'up' if changes[0] > 0 else 'down'} {' to '.join(ends)}"
+        return f"{_metric_of(findings)} {words}" if name_metric else words
+    factors = sorted(max(1 + change, 1 / (1 + change)) for change in changes)
+    speeds = [
+        1 / factor if findings[0].kind == "regression" else factor for factor in (factors[0], factors[-1])
+    ]
+    return " to ".join(dict.fromkeys(map(speed_in_words, speeds))).replace(" slower to", " to")
+
+
+def _change(findings: Sequence[Finding]) -> str:
+    first, words = findings[0], _amount(findings)
     ranges = [finding.size_range for finding in findings if finding.size_range]
     if len(ranges) == len(findings):
         words += " " + span_of([min(low for low, _ in ranges), max(high for _, high in ranges)])
@@ -176,11 +201,7 @@ def _change(findings: Sequence[Finding]) -> str:
 
 
 def _metric_of(findings: Sequence[Finding]) -> str:
-    """Where each row of a table says which way is better, the last column of its key names the metric."""
-    table = TABLES[findings[0].table]
-    if table.judging and table.judging.better_column:
-        return listed(list(dict.fromkeys(str(finding.key.get(table.key[-1], "")) for finding in findings)))
-    return in_lower_case(findings[0].metric_title)
+    return listed(list(dict.fromkeys(in_lower_case(finding.metric_title) for finding in findings)))
 
 
 def _outage(findings: Sequence[Finding]) -> str:

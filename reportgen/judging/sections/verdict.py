@@ -7,18 +7,19 @@ from reportgen.judging.changes.judgement import NOT_COMPARED, Judgement
 from reportgen.judging.comparing import Comparison
 from reportgen.judging.nights.history import History
 from reportgen.judging.sections import lines
-from reportgen.judging.sections.lines import incidents_of, items_of, status_of
+from reportgen.judging.sections.lines import in_brief, incidents_of, items_of, status_of
 from reportgen.model.document import Section
 from reportgen.model.findings import Finding
 from reportgen.model.summary import Tone, Verdict
 from reportgen.model.units import count_of
-from reportgen.model.words import capital, in_a_row, listed
+from reportgen.model.words import capital, in_a_row, speed_in_words
 
-_MOST_SLOWDOWN_QUOTED = 2.001
-"""Three times as slow, clear of float error."""
-_TWOFOLD = 1.001
+_TWOFOLD, _THREEFOLD = 1.001, 2.001
+"""As extra time, clear of float error."""
+_LARGE_SLOWDOWN = 0.25
+"""If not even this much extra time would show, good news is in doubt."""
 _NEWS = {lines.FAILED: "failed test", lines.MISSING: "missing test", lines.FLAKY: "flaky test"}
-_KNOWN = {lines.FAILED: "still failing", lines.MISSING: "still missing", lines.FLAKY: "still flaky"}
+_KNOWN = {lines.FAILED: "still failing", lines.MISSING: "still missing"}
 _LESSER = {lines.IMPROVED: "improvement", lines.NEW: "new test", lines.KNOWN_FAILURE: "known failure"}
 _ADVICE = {
     "stale": "Check that the benchmarks ran, and that they write their logs here.",
@@ -33,27 +34,34 @@ _ADVICE = {
 def verdict_of(result: Judgement, within: Sequence[Section] = ()) -> Verdict:
     """`within` has what was judged inside the run itself: its nodes, and its pass marks.
 
-    The headline gives news first, then what is known, then what recovered. Lesser things, such as
-    improvements, are in it only if nothing is wrong.
+    The headline gives news first, and names the worst of it; then what is known, then what recovered. Lesser
+    things, such as improvements, are in it only if nothing is wrong.
     """
     tonight = str(result.nights[-1].date) if isinstance(result, History) else ""
     news, known = _of_night(result) if tonight else (_of_comparison(result.findings), [])
     caveat, failing = too_little(result), result.counts.get("failed_on_both", 0)
-    if not (news or caveat):
-        calm = "nothing beyond the noise" if result.counts.get("within_noise") else "no regressions"
-        known = [", ".join(["no new regressions", *known]) if known else calm]
     alarms = [section.alarm for section in within if section.alarm]
     doubts = [section.doubt for section in within if section.doubt]
     as_before = [s.result for s in within if s.result and any(map(_is_known, s.findings))]
-    parts = [*news, *alarms, *doubts, *known, *_recoveries(result.findings), *as_before]
+    is_bad = bool(alarms or doubts or as_before or any(finding.is_open for finding in result.findings))
+    if not (news or caveat):
+        calm = "nothing beyond the noise" if result.counts.get("within_noise") else "no regressions"
+        known = [", ".join(["no new regressions", *known]) if known else calm]
+    parts = [*news, *alarms, *doubts, *known, *_recoveries(result.findings), *as_before, caveat]
     lesser = _counted(result.findings, _LESSER)
     if failing:
         lesser.append(f"{count_of(failing, 'test')} failing on both sides")
+    lead = _lead(result) if news else ""
 
-    is_bad = bool(alarms or doubts or as_before or any(finding.is_open for finding in result.findings))
-    headline = ", ".join(filter(None, [*parts, caveat, *([] if is_bad else lesser)]))
-    found = ", ".join([*parts, *lesser]) if tonight else in_a_row([*parts, *lesser])
-    sentence = (f"{capital(found)}{_against(result)}. " if found else "") + coverage(result)
+    def in_a_line(parts: Sequence[str], against: str = "") -> str:
+        first, *others = filter(None, parts)
+        if lead:
+            first = f"{against}, {first}: {lead}".removeprefix(", ")
+            return "; ".join(filter(None, [first, ", ".join(others)]))
+        return ", ".join([f"{first} {against}".strip(), *others])
+
+    headline = in_a_line([*parts, *([] if is_bad else lesser)])
+    sentence = f"{capital(in_a_line([*parts, *lesser], _against(result)))}. {_doubt(result, caveat)}".strip()
     tone: Tone = "good"
     if not is_bad and (result.counts.get("nights") == 1 or (failing and not caveat)):
         tone = "neutral"
@@ -62,7 +70,45 @@ def verdict_of(result: Judgement, within: Sequence[Section] = ()) -> Verdict:
     elif is_bad or caveat:
         tone = "warning"
     items = items_of(result.findings, result.series, tonight, len(result.contrasts) > 1)
-    return Verdict(headline, sentence, tone, tuple(items))
+    advice = [
+        words for key, words in _ADVICE.items() if result.counts.get(key) and not result.counts["compared"]
+    ]
+    return Verdict(headline, sentence, tone, tuple(items), " ".join([coverage(result), *advice[:1]]))
+
+
+def _lead(result: Judgement) -> str:
+    """The first of the news by name: 'wgput bandwidth down 20% since ROCm 7.1.0'."""
+    is_night = isinstance(result, History)
+    incidents = [same for same in incidents_of(result.findings) if same[0].is_open]
+    for status in (lines.REGRESSION, *_NEWS, lines.SUSPECT):
+        alike = [same for same in incidents if status_of(same[0]) is status]
+        if is_night and status is not lines.SUSPECT:
+            alike = [same for same in alike if any(f.is_news and status_of(f) is status for f in same)]
+        if alike:
+            has_groups = any(series.role == "group" for series in result.series)
+            more = f" and {len(alike) - 1:,} more" if alike[1:] else ""
+            return in_brief(alike[0], name_nodes=has_groups) + more
+    return ""
+
+
+def _doubt(result: Judgement, caveat: str) -> str:
+    """What keeps the news from covering everything, if the caveat has not said it."""
+    counts, doubts = result.counts, []
+    left = sum(counts.get(key, 0) for key in NOT_COMPARED if key != "no_result")
+    if left and not caveat:
+        doubts.append(
+            f"{left:,} of {counts['series']:,} results were not compared"
+            if left > 1
+            else "1 result was not compared"
+        )
+    if slower := counts.get("within_noise"):
+        doubts.append(f"{slower:,} ran slower, but no more than noise can explain")
+    least = result.sensitivity.typical if result.sensitivity and counts["compared"] else 0
+    if least > _LARGE_SLOWDOWN and not (
+        caveat or any(finding.is_open and finding.metric for finding in result.findings)
+    ):
+        doubts.append(_would_show(least, "only what is "))
+    return f"{capital('; '.join(doubts))}." if doubts else ""
 
 
 def _is_known(finding: Finding) -> bool:
@@ -106,7 +152,13 @@ def _of_night(result: Judgement) -> tuple[list[str], list[str]]:
     findings, incidents = result.findings, incidents_of(result.findings)
     slower = [incident for incident in incidents if status_of(incident[0]) is lines.REGRESSION]
     fresh = [incident for incident in slower if any(f.is_news and f.trips for f in incident)]
-    news = [_new_regressions(fresh, any(series.role == "group" for series in result.series))] if fresh else []
+    is_worse = all(f.got_worse for incident in fresh for f in incident if f.is_news and f.trips)
+    words = (
+        f"{count_of(len(fresh), 'regression')} got worse"
+        if is_worse
+        else count_of(len(fresh), "new regression")
+    )
+    news = [words] if fresh else []
     news += _counted([finding for finding in findings if finding.is_news], _NEWS)
     if suspects := sum(status_of(incident[0]) is lines.SUSPECT for incident in incidents):
         news.append(count_of(suspects, "suspected regression"))
@@ -114,28 +166,15 @@ def _of_night(result: Judgement) -> tuple[list[str], list[str]]:
         news.append(f"{count_of(worsening, 'regression')} may have got worse")
     known = []
     if count := len(slower) - len(fresh):
-        # '1 new regression, 2 known' needs no second noun.
-        follows_the_noun = len(news) == 1 if fresh else not (news or too_little(result))
-        known.append(f"{count:,} known" if follows_the_noun else count_of(count, "known regression"))
-    tally = Counter(status_of(finding) for finding in findings if not finding.is_news)
-    return news, known + [f"{count_of(tally[s], 'test')} {words}" for s, words in _KNOWN.items() if tally[s]]
-
-
-def _new_regressions(incidents: Sequence[Sequence[Finding]], has_groups: bool) -> str:
-    """'1 new regression (12 curves) since ROCm 7.1.0'."""
-    findings = [finding for incident in incidents for finding in incident if finding.trips]
-    words = count_of(len(incidents), "new regression")
-    if all(finding.got_worse for finding in findings if finding.is_news):
-        return f"{count_of(len(incidents), 'regression')} got worse"
-    if len(findings) > len(incidents):
-        words += f" ({len(findings):,} curves)"
-    nodes = {finding.node or "" for finding in findings}
-    if has_groups and all(nodes):
-        words += f" on {listed(sorted(nodes), 2)}"
-    causes = {next((finding.cause for finding in incident if finding.cause), "") for incident in incidents}
-    if len(causes) == 1 and all(causes):
-        words += f" since {causes.pop()}"
-    return words
+        known.append(
+            count_of(count, "known regression") if news or too_little(result) else f"{count:,} known"
+        )
+    old = [finding for finding in findings if not finding.is_news]
+    tally = Counter(map(status_of, old))
+    known += [f"{count_of(tally[s], 'test')} {words}" for s, words in _KNOWN.items() if tally[s]]
+    if again := sum(status_of(finding) is lines.FLAKY and finding.trips for finding in old):
+        known.append(f"{count_of(again, 'flaky test')} failed again")
+    return news, known
 
 
 def coverage(result: Judgement, in_full: bool = False) -> str:
@@ -148,10 +187,6 @@ def coverage(result: Judgement, in_full: bool = False) -> str:
     sentences = [f"{_compared(counts)}{_what_would_show(result, in_full)}."]
     if left := [f"{counts[key]:,} {meaning}" for key, meaning in NOT_COMPARED.items() if counts.get(key)]:
         sentences.append(f"Not compared: {', '.join(left)}.")
-    if slower := counts.get("within_noise"):
-        sentences.append(f"{slower:,} ran clearly slower tonight, but no more than noise can explain.")
-    if not counts["compared"]:
-        sentences += [advice for key, advice in _ADVICE.items() if counts.get(key)][:1]
     return " ".join(sentences)
 
 
@@ -175,7 +210,7 @@ def _what_would_show(result: Judgement, in_full: bool) -> str:
     if not (sensitivity and counts["compared"]):
         return ""
     words = f"; {_would_show(sensitivity.typical)}"
-    if "nights" in counts:
+    if "nights" in counts and sensitivity.typical <= _THREEFOLD:
         words += " in two nights"
     if in_full and sensitivity.noisy > 1.5 * sensitivity.typical:
         words += f", and in the noisiest series {_would_show(sensitivity.noisy)}"
@@ -186,10 +221,10 @@ def _has_only_verdicts(result: Judgement) -> bool:
     return not result.counts["series"] and result.counts["passed_unmeasured"] > 0
 
 
-def _would_show(slowdown: float) -> str:
-    if slowdown > _MOST_SLOWDOWN_QUOTED:
-        return "not even three times as slow would show"
-    return f"{slowdown:.0%} slower would show"
+def _would_show(slowdown: float, lead_in: str = "") -> str:
+    if slowdown > _THREEFOLD:
+        return "the noise is too great to judge"
+    return f"{lead_in}{speed_in_words(1 / (1 + slowdown))} would show"
 
 
 def too_little(result: Judgement) -> str:
@@ -219,4 +254,4 @@ def _against(result: Judgement) -> str:
         return ""
     base, *others = (side.name for side in result.sides)
     named = {finding.side for finding in result.findings}
-    return f" in {in_a_row([side for side in others if side in named] or others)} against {base}"
+    return f"in {in_a_row([side for side in others if side in named] or others)} against {base}"

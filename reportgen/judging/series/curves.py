@@ -1,5 +1,6 @@
 """The points of some series as arrays of points by runs, which is what the statistics take."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,7 +30,7 @@ class Curve:
     metrics: tuple[Metric, ...]
     share: float | None
     main: int
-    """For a metric of `Judging.also`, the curve of the table's main metric; else -1."""
+    """The curve that it usually moves with, by `Judging.also` or `Judging.twins`; else -1."""
 
     @property
     def number(self) -> int:
@@ -264,7 +265,7 @@ def _curves(
     sizes: Floats,
     reference: slice,
 ) -> list[Curve]:
-    mains = _main_curves(followed)
+    mains = _main_curves(followed) | _twins(followed)
     return [
         Curve(
             followed,
@@ -291,3 +292,18 @@ def _main_curves(followed: Followed) -> dict[int, int]:
             )
             found |= zip(own[own >= 0].tolist(), theirs[own >= 0].tolist(), strict=True)
     return found
+
+
+def _twins(followed: Followed) -> dict[int, int]:
+    """For each series that is the second of `Judging.twins`, the first, which the same table of a log has."""
+    first: dict[Hashable, int] = {}
+    second: dict[Hashable, int] = {}
+    for series in followed.series:
+        if series.table.judging and series.table.judging.twins and series.role != "slowest":
+            column, *values = series.table.judging.twins
+            if series.key[column] in values:
+                result = followed.result(series.number)
+                rest = tuple(pair for pair in result.key if pair[0] != column)
+                own = first if series.key[column] == values[0] else second
+                own[series.role, rest, result.source, result.node, result.logged_settings] = series.number
+    return {number: first[where] for where, number in second.items() if where in first}

@@ -46,4 +46,5 @@ def key_figure(benchmark: Benchmark) -> Figure | None:
         number=value * GB_PER_S.get(metric.unit, 1.0),
         unit=metric.unit,
         better=metric.better,
+        suite=benchmark.suite,
     )

@@ -1,11 +1,14 @@
 """The table of named numbers."""
 
+from reportgen.model.names import metric_title
 from reportgen.model.schema import Judging, Kind, Row, declare, real, text
 
 
 def metric_name(row: Row) -> str:
-    """'vllm serving output_throughput (concurrency=32)'."""
-    name = " ".join(dict.fromkeys(filter(None, (row["suite"], row["benchmark"], row["metric"]))))
+    """'vllm serving output throughput (concurrency=32)'."""
+    name = " ".join(
+        dict.fromkeys(filter(None, (row["suite"], row["benchmark"], metric_title(row["metric"]))))
+    )
     return f"{name} ({row['parameters']})" if row.get("parameters") else name
 
 

@@ -57,6 +57,7 @@ def _best(suite: Suite, fit: pd.DataFrame, metric: Column, word: str) -> Iterato
         number=value,
         unit=metric.unit,
         better=metric.better,
+        suite=suite.title,
     )
 
 

@@ -33,6 +33,7 @@ SWEEPS = declare(
         axis="msg_bytes",
         axis_shown="volume_bytes",
         setup=("ranks", "backend", "dtype"),
+        twins=("placement", "out-of-place", "in-place"),
         named_after_file="label",
         logged_units=dict.fromkeys(("bandwidth_gbs", "bus_bandwidth_gbs"), "bandwidth_unit"),
         unless={"flag": (WRONG_DATA,)},

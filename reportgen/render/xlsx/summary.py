@@ -5,9 +5,9 @@ from math import ceil
 
 from reportgen.model.charts import fitted
 from reportgen.model.document import Document
-from reportgen.model.summary import Figure, Summary
+from reportgen.model.summary import Figure, Item, Summary
 from reportgen.model.words import change_in_words, listed
-from reportgen.render.look import MUTED, TONE_INK, attention_heading
+from reportgen.render.look import MUTED, TONE_INK, attention_heading, by_heading
 from reportgen.render.xlsx import theme
 from reportgen.render.xlsx.fitting import lines_needed
 from reportgen.render.xlsx.sheet import Sheet
@@ -33,7 +33,8 @@ def write_summary(sheet: Sheet, document: Document, contents: Sequence[tuple[str
     if summary.note:
         sheet.gap(6)
         sheet.prose(summary.note, theme.PROSE._replace(size=11))
-    _write_attention(sheet, summary)
+    for items in by_heading(summary.attention):
+        _write_attention(sheet, items)
     _write_environment_changes(sheet, summary)
     across = 3 if len(summary.figures) in (3, 5, 6) else 4
     for start in range(0, len(summary.figures), across):
@@ -77,10 +78,7 @@ def _write_cards(sheet: Sheet, figures: Sequence[Figure], width: int) -> None:
             sheet.row += 1
 
 
-def _write_attention(sheet: Sheet, summary: Summary) -> None:
-    items = summary.attention
-    if not items:
-        return
+def _write_attention(sheet: Sheet, items: Sequence[Item]) -> None:
     sheet.heading(attention_heading(items))
     shown = items if len(items) <= _ITEMS_SHOWN + 1 else items[:_ITEMS_SHOWN]
     for item in shown:
