@@ -124,8 +124,9 @@ def in_order(key: Key) -> list[Any]:
 def table_blocks(grid: Grid) -> Iterator[Block]:
     """The numbers; and with a baseline, their ratios to it."""
     labels = [text(f"row {at}", _header(column)) for at, column in enumerate(grid.rows)]
+    number = grid.metric._replace(unit="", kind="float", number_format=_number_format(grid))
     numbers = [
-        grid.metric._replace(name=f"column {at}", title=name, unit="", kind="float")
+        number._replace(name=f"column {at}", title=name)
         for at, name in enumerate(grid.column_names)
     ]
     rows: list[Row] = []
@@ -166,6 +167,14 @@ def _ratios(grid: Grid, labels: Sequence[Column], rows: Sequence[Row]) -> Iterat
 
 def is_size(column: Column) -> bool:
     return column.unit == "B" and column.kind == "int"
+
+
+def _number_format(grid: Grid) -> str:
+    """One for all columns, with three figures for the smallest number, within reason."""
+    sizes = np.abs(grid.values[np.isfinite(grid.values) & (grid.values != 0)])
+    if grid.metric.number_format or not len(sizes) or sizes.min() < 0.01:
+        return grid.metric.number_format
+    return "#,##0" if sizes.min() >= 100 else "#,##0.0" if sizes.min() >= 10 else "#,##0.00"
 
 
 def _header(column: Column) -> str:

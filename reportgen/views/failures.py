@@ -7,6 +7,8 @@ import pandas as pd
 from reportgen.model.frames import cells_of
 from reportgen.model.grids import FAILED, Cell, Key
 from reportgen.model.paths import outline_of
+from reportgen.model.schema import Row
+from reportgen.model.settings import View
 from reportgen.model.selection import Where, column_of, matching, not_contradicting
 
 
@@ -27,16 +29,30 @@ def failures_of(where: Where, tests: pd.DataFrame, chosen: pd.DataFrame) -> pd.D
 
 
 def with_failures(
-    cells: dict[tuple[Key, Key], Cell], failed: pd.DataFrame, rows: Sequence[str], columns: Sequence[str]
+    cells: dict[tuple[Key, Key], Cell], failed: pd.DataFrame, every: pd.DataFrame, view: View
 ) -> dict[tuple[Key, Key], Cell]:
-    """A failed test marks the empty cells that it could have filled. It adds its row or column, if it has
-    one and says enough to name it."""
+    """A failed test marks its cell, if that is empty. `every` has all rows of the view's table.
+
+    Of a key that varies within a log, such as the size, it marks every value. Another key that the test
+    does not give comes from its log's rows, or stays unknown.
+    """
+    if failed.empty:
+        return cells
+    keys, spanned = {}, set()
+    for name in (*view.rows, *view.columns):
+        own, by_log = column_of(failed, name), column_of(every, name).groupby(every["source"])
+        if own.isna().any() and (by_log.nunique() > 1).any():
+            spanned.add(name)
+        elif own.isna().any() and len(every):
+            own = own.astype(object).fillna(failed["source"].map(by_log.first()))
+        keys[name] = own.astype(object).where(own.notna(), None).tolist()
     cells = dict(cells)
     known_rows, known_columns = (list(dict.fromkeys(key[side] for key in cells)) for side in (0, 1))
-    for row, column in dict.fromkeys(zip(_keys(failed, rows), _keys(failed, columns), strict=True)):
-        for fitting_row in _fitting(row, known_rows):
-            for fitting_column in _fitting(column, known_columns):
-                cells.setdefault((fitting_row, fitting_column), Cell(None, 0, FAILED))
+    for values in dict.fromkeys(zip(*keys.values(), strict=True)) or [()]:
+        key = dict(zip(keys, values, strict=True))
+        for row in _fitting(key, view.rows, spanned, known_rows):
+            for column in _fitting(key, view.columns, spanned, known_columns):
+                cells.setdefault((row, column), Cell(None, 0, FAILED))
     return cells
 
 
@@ -44,13 +60,11 @@ def _files(rows: pd.DataFrame) -> "pd.Series[str]":
     return rows["source"].map(lambda source: outline_of(source.rpartition("/")[2]))
 
 
-def _keys(failed: pd.DataFrame, names: Sequence[str]) -> list[Key]:
-    return list(zip(*(cells_of(column_of(failed, name)) for name in names), strict=True)) or [()] * len(
-        failed
-    )
-
-
-def _fitting(key: Key, known: list[Key]) -> list[Key]:
-    if None not in key:
-        return [key]
-    return [other for other in known if all(a is None or a == b for a, b in zip(key, other, strict=True))]
+def _fitting(key: Row, names: Sequence[str], spanned: set[str], known: list[Key]) -> list[Key]:
+    """The test's own row or column; for each known value of what it spans."""
+    is_open = [name in spanned and key[name] is None for name in names]
+    own = tuple(key[name] for name in names)
+    if not (any(is_open) and known):
+        return [own]
+    filled = (tuple(b if fills else a for a, b, fills in zip(own, other, is_open, strict=True)) for other in known)
+    return list(dict.fromkeys(filled))

@@ -60,9 +60,7 @@ class Pivot:
         if rows.empty and failed.empty:
             raise NoResult(self._why_empty(frame, chosen, sound))
         metric = self._metric(rows)
-        cells = with_failures(self._cells(rows, metric), failed, view.rows, view.columns)
-        if not cells:
-            raise NoResult(f"its {count_of(len(failed), 'test')} failed")
+        cells = with_failures(self._cells(rows, metric), failed, frame, view)
         row_keys, column_keys = self._ordered(cells, metric)
         place = {key: at for at, key in enumerate(row_keys)}
         columns = list(map(self._column, view.columns))
@@ -274,7 +272,8 @@ class Pivot:
         if flagged:
             yield f"{count_of(flagged, 'flagged result')} left out."
         if len(failed):
-            names = list(dict.fromkeys(map(sweep_name, rows_of(failed, TESTS.key))))
+            tests = rows_of(failed, (*TESTS.key, "source"))
+            names = list(dict.fromkeys(sweep_name(test) if test["op"] else test["source"] for test in tests))
             yield f"{count_of(len(failed), 'test')} {FAILED}: {listed(names)}."
 
 

@@ -83,7 +83,7 @@ def test_a_change_must_stand_out_from_the_spread_of_repeats():
 
     loose = compared(side(0.85, 1, 1.2), side(0.9, 1.1, 1.3))
     assert ([f.state for f in loose.findings], loose.trips) == (["suspect"], False)
-    assert verdict_of(loose).headline == "1 slowdown too noisy to judge"
+    assert verdict_of(loose).headline == "1 slowdown too noisy to judge: put bandwidth down 9.1%"
     assert "repeat each side" in verdict_of(loose).attention[0].text
     tight = compared(side(0.99, 1, 1.01), side(1.09, 1.1, 1.11))
     assert kinds(tight) == [("put", "regression")]
@@ -112,7 +112,7 @@ def test_with_single_runs_a_gain_is_no_noise_but_small_moves_both_ways_are():
     base = side(*[1] * 6)
     assert compared(base, side(1.12, 0.6, 1.005, 1, 0.995, 1)).trips
     noisy = compared(base, side(1.2, 0.9, 1.04, 1.07, 0.96, 0.93))
-    assert (noisy.trips, verdict_of(noisy).headline) == (False, "2 slowdowns too noisy to judge")
+    assert (noisy.trips, verdict_of(noisy).headline) == (False, "2 slowdowns too noisy to judge: op0, op3 bandwidth down 6.6% to 17%")
 
 
 def test_an_archive_tells_which_series_are_noisy():

@@ -11,7 +11,7 @@ def headline(result):
 def test_the_first_night_has_nothing_to_compare_but_can_fail():
     assert headline(Lab().night(sweep())) == "first night, nothing to compare yet"
     result = Lab().night(sweep(), attempt("get"))
-    assert headline(result) == "1 failed test, first night, nothing to compare yet"
+    assert headline(result) == "1 failed test: get (crashed); first night, nothing to compare yet"
     assert result.trips
 
 
@@ -20,7 +20,7 @@ def test_a_regression_is_suspect_then_confirmed_and_stays_until_it_recovers():
     slow = sweep(slower=1.2), fact("rocm", "7.0")
     first = lab.night(*slow)
     assert (headline(first), first.trips, verdict_of(first).tone) == (
-        "1 suspected regression",
+        "1 suspected regression: put bandwidth down 17% since ROCm 7.0",
         False,
         "warning",
     )
@@ -132,7 +132,7 @@ def test_stale_files_confirm_nothing_and_are_not_missing():
     result = lab.night(sweep(slower=1.2, digest="same"), sweep("get"))
     assert states(result) == [("put", "regression", "suspect")]
     assert (result.counts["stale"], result.counts["compared"]) == (1, 1)
-    assert headline(result) == "1 suspected regression, only 1 of 2 series compared"
+    assert headline(result) == "1 suspected regression: put bandwidth down 17%; only 1 of 2 series compared"
     assert states(lab.night(sweep(slower=1.2), sweep("get"))) == [("put", "regression", "confirmed")]
 
 
@@ -181,7 +181,7 @@ def test_a_log_that_is_no_longer_rewritten_is_missing_on_its_third_night():
     result = lab.night(old, *others)
     assert ([f.text for f in result.findings], headline(result), result.trips) == (
         [f"put, 2 ranks: no new results since {day(2)}"],
-        "1 missing test",
+        "1 missing test: put",
         True,
     )
     assert states(lab.night(sweep(), *others)) == [("put", "missing", "recovered")]
@@ -269,7 +269,7 @@ def test_findings_with_one_cause_are_one_incident_even_if_their_sizes_differ():
     lab = Lab().quiet(4, *map(sweep, ops), fact("rocm", "6.4"))
     slower = [sweep(op, dict.fromkeys(SIZES[5 + n % 2 :], 2)) for n, op in enumerate(ops[:5])]
     night = *slower, *map(attempt, ops[5:]), fact("rocm", "7.0")
-    assert headline(lab.night(*night)) == "3 failed tests, 1 suspected regression"
+    assert headline(lab.night(*night)) == "3 failed tests: op5, op6 and 1 more (crashed) since ROCm 7.0; 1 suspected regression"
     result = lab.night(*night)
     assert headline(result) == "1 new regression (5 curves) since ROCm 7.0, 3 tests still failing"
     regression, crashed = verdict_of(result).attention
@@ -289,7 +289,7 @@ def test_a_known_regression_that_takes_another_step_is_news_again():
     assert not lab.judge().findings[0].is_news
     result = lab.quiet(2, sweep(slower=2)).judge()
     (finding,) = result.findings
-    assert (headline(result), finding.since) == ("1 regression got worse", str(day(6)))
+    assert (headline(result), finding.since) == ("1 regression got worse: put bandwidth down 50%", str(day(6)))
     assert finding.change == pytest.approx(-0.5, abs=0.005)
 
 
@@ -305,7 +305,7 @@ def test_a_fact_that_changes_most_nights_is_a_range_and_never_the_cause():
         lab.quiet(1, sweep(slower=1.3 if night > 5 else 1), fact("commit", f"c{night}"))
     (finding,) = (result := lab.judge()).findings
     assert (headline(result), finding.environment, finding.between) == (
-        "1 new regression",
+        "1 new regression: put bandwidth down 23%",
         "",
         "Commit c5..c6",
     )
@@ -356,7 +356,7 @@ def test_a_slow_node_with_no_history_is_judged_against_its_group():
         lab.quiet(1, *nodes(night, {4 * night: 3} if night > 5 else {}, range(4 * night, 4 * night + 4)))
     result = lab.judge()
     assert [(f.node, f.state) for f in result.findings] == [("node28", "confirmed")]
-    assert headline(result) == "1 new regression on node28"
+    assert headline(result) == "1 new regression: put bandwidth down 67% on node28"
 
 
 def test_a_group_whose_fast_nodes_have_left_has_not_regressed():
@@ -412,7 +412,7 @@ def test_a_nightly_test_that_was_once_away_is_missed_at_once():
 def test_tests_that_only_pass_or_fail_are_compared_too():
     lab = Lab().quiet(2, attempt("put", "passed"), attempt("get", "passed"))
     assert headline(lab.judge()) == "no regressions"
-    assert headline(lab.night(attempt("put", "passed"), attempt("get"))) == "1 failed test"
+    assert headline(lab.night(attempt("put", "passed"), attempt("get"))) == "1 failed test: get (crashed)"
 
 
 def test_a_known_regression_that_seems_to_get_worse_says_so_at_once():
@@ -421,7 +421,7 @@ def test_a_known_regression_that_seems_to_get_worse_says_so_at_once():
     (finding,) = result.findings
     assert headline(result).startswith("1 regression may have got worse")
     assert finding.trips and finding.change == pytest.approx(-2 / 3, abs=0.01)
-    assert headline(lab.night(sweep(slower=3))) == "1 regression got worse"
+    assert headline(lab.night(sweep(slower=3))) == "1 regression got worse: put bandwidth down 67%"
 
 
 def test_a_regression_that_returns_is_a_step_on_its_own_date():

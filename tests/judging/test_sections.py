@@ -4,6 +4,11 @@ import pytest
 
 from reportgen.api.judged import digest_document, findings_named, night_document
 from reportgen.judging.nights.history import judge
+import pytest
+from reportgen.api.judged import night_document
+from reportgen.document import document_of
+from tests.judging.runs import gemm
+from reportgen.judging.sections.verdict import verdict_of
 from reportgen.judging.sections.changes import changes_section
 from reportgen.judging.sections.trends import trends_section
 from reportgen.judging.sections.verdict import verdict_of
@@ -67,10 +72,54 @@ def test_the_spread_of_repeats_is_shown():
     assert all(series.low[-1] < series.y[-1] < series.high[-1] for series in section.charts[0].series)
 
 
-def test_a_chart_leaves_out_the_sizes_that_would_dwarf_the_change():
-    result = compared(run(sweep()), run(sweep(slower=dict.fromkeys(SIZES[3:7], 1.5))))
-    (chart,) = changes_section(result).charts
-    assert not chart.y.log and len(chart.categories) < len(SIZES)
+def test_a_findings_charts_show_its_small_sizes_and_its_size():
+    result = compared(run(sweep()), run(sweep(slower=dict.fromkeys(SIZES[3:7], 2))))
+    curves, ratio = changes_section(result).charts
+    assert curves.y.log and not ratio.y.log
+    assert min(filter(None, ratio.series[1].y)) == pytest.approx(0.5, abs=0.02)
+
+
+def test_twins_are_one_finding_until_they_part_and_are_accepted_together():
+    def twins(out_of_place, in_place):
+        return [*sweep("sum", out_of_place, placement="out-of-place"), *sweep("sum", in_place, placement="in-place")]
+
+    lab = Lab().quiet(8, twins(1, 1)).quiet(2, twins(2, 2))
+    [finding] = lab.judge().findings
+    assert finding.text.endswith("; in-place too")
+    lab.accept(finding)
+    assert not lab.night(twins(2, 2)).trips
+    assert len(compared(run(twins(1, 1)), run(twins(1.3, 4))).findings) == 2
+
+
+def test_gemms_that_are_missing_from_one_file_are_one_row():
+    before = [gemm(m, 10 + m) for m in range(1, 41)]
+    section = changes_section(compared(run(*before), run(*(gemm(m, 10.01 + m) for m in range(1, 11)))))
+    [row] = rows(page(section, "Changes"))
+    assert (len(section.findings), row["text"]) == (30, "llama GEMMs (30 tests): no results")
+
+
+def test_a_flaky_test_is_in_the_subject_only_when_it_failed():
+    lab = Lab()
+    for night in range(9):
+        lab.quiet(1, sweep("put"), attempt("get") if night % 3 == 2 else sweep("get"))
+    assert verdict_of(lab.judge()).headline == "no new regressions, 1 flaky test failed again"
+    assert "flaky" not in verdict_of(lab.night(sweep("put"), sweep("get"))).headline
+
+
+def figures_tonight(lab):
+    summaries = [document_of(night, lab.settings).summary for night in lab.runs]
+    lab.summary = summaries.__getitem__
+    return night_document(lab.runs[-1], lab.judge(), lab, lab.settings).summary.figures
+
+
+def test_a_level_figure_mentions_its_suites_regression():
+    lab = Lab().quiet(8, sweep("put"), sweep("get", 2)).quiet(2, sweep("put"), sweep("get", 4))
+    assert figures_tonight(lab)[0].change == "level with the baseline, but see 1 regression"
+
+
+def test_a_figure_that_was_not_rerun_is_not_level():
+    lab = Lab().quiet(3, sweep("put", digest="kept"), sweep("get", 2))
+    assert figures_tonight(lab)[0].change == "not rerun"
 
 
 def test_the_pages_stay_bounded_and_say_what_they_leave_out():
@@ -153,7 +202,7 @@ def test_the_digest_tells_what_began_recovered_and_is_flaky(lab):
         lab, [day(12)], lambda night: lab.runs[(night.date - day(0)).days], 7, lab.settings, day(13)
     )
     summary = document.summary
-    assert summary.headline == "1 new regression, 1 flaky test, 1 recovered, 1 night with no results"
+    assert summary.headline == "1 new regression: amo, put bandwidth down 50% since ROCm 7.0; 1 flaky test, 1 recovered, 1 night with no results"
     assert summary.date == f"{day(6)} to {day(5) + dt.timedelta(7)}"
     told = [(row["status"], row["since"], row["ended"], row["days"]) for row in rows(document.pages[0])]
     assert told == [
@@ -171,7 +220,7 @@ def test_what_began_on_nights_that_were_never_reported_is_news_once():
         history = judge(lab.quiet(1, sweep(slower=2)), lab.settings, told_until=told_until)
         lab.summaries[night] = night_document(lab.runs[-1], history, lab, lab.settings).summary
         headlines.append((lab.summaries[night].headline, lab.summaries[night].counts["news"]))
-    assert headlines == [("1 new regression", 1), ("no new regressions, 1 known", 0)]
+    assert headlines == [("1 new regression: put bandwidth down 50%", 1), ("no new regressions, 1 known", 0)]
 
 
 def test_where_single_logs_often_spike_a_node_must_be_slow_again_or_throughout():
@@ -196,7 +245,7 @@ def test_where_single_logs_often_spike_a_node_must_be_slow_again_or_throughout()
 
 def test_a_digest_of_days_without_results_says_so_and_keeps_what_is_open(lab):
     summary = digest_document(lab, [day(20)], lambda _: lab.runs[-1], 3, lab.settings, day(21)).summary
-    assert summary.headline == "1 open regression, 1 flaky test, 3 nights with no results"
+    assert summary.headline == "1 open regression: amo, put bandwidth down 50% since ROCm 7.0; 1 flaky test, 3 nights with no results"
     assert summary.counts["nights"] == 0
 
 

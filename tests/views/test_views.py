@@ -97,6 +97,19 @@ def test_a_failed_test_is_failed_and_another_suites_is_not_shown():
     ]
 
 
+def test_a_failure_marks_no_column_that_it_does_not_name():
+    logs = run(
+        number("x", 1, "a/1.log", device="CPU"),
+        number("x", 2, "b/1.log", device="GPU"),
+        [("tests", {"suite": "lab", "status": "failed", "source": "a/2.log", "folder": "a"})],
+    )
+    assert table_of(logs, **TOKENS, rows=["folder"], columns=["device"]) == [
+        ["Folder", "CPU", "GPU", "Not named"],
+        ["a", 1, None, "failed"],
+        ["b", None, 2, None],
+    ]
+
+
 def test_a_figure_whose_only_test_failed_says_so():
     settings = with_views(LATENCY | {"where": {"op": "get", "msg_bytes": 1}})
     [figure] = document_of(run(sweep("put"), attempt("get")), settings).summary.figures

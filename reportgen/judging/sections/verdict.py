@@ -55,10 +55,10 @@ def verdict_of(result: Judgement, within: Sequence[Section] = ()) -> Verdict:
 
     def in_a_line(parts: Sequence[str], against: str = "") -> str:
         first, *others = filter(None, parts)
+        first = f"{first} {against}".strip()
         if lead:
-            first = f"{against}, {first}: {lead}".removeprefix(", ")
-            return "; ".join(filter(None, [first, ", ".join(others)]))
-        return ", ".join([f"{first} {against}".strip(), *others])
+            return "; ".join(filter(None, [f"{first}: {lead}", ", ".join(others)]))
+        return ", ".join([first, *others])
 
     headline = in_a_line([*parts, *([] if is_bad else lesser)])
     sentence = f"{capital(in_a_line([*parts, *lesser], _against(result)))}. {_doubt(result, caveat)}".strip()
@@ -86,7 +86,7 @@ def _lead(result: Judgement) -> str:
             alike = [same for same in alike if any(f.is_news and status_of(f) is status for f in same)]
         if alike:
             has_groups = any(series.role == "group" for series in result.series)
-            more = f" and {len(alike) - 1:,} more" if alike[1:] else ""
+            more = f", and {count_of(len(alike) - 1, 'other')}" if alike[1:] else ""
             return in_brief(alike[0], name_nodes=has_groups) + more
     return ""
 
