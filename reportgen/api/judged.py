@@ -119,7 +119,7 @@ def digest_document(
         for f in document.summary.figures
     ]
     if len(covered) > 1:
-        start = with_names(load(covered[0]), settings)
+        start = replace(with_names(load(covered[0]), settings), date=covered[0].date)
         no_verdict = Judged(Verdict("", "", "neutral", ()), ())
         then = document_of(start, settings, "", no_verdict, Viewer([start], settings, is_unattended=True))
         figures = list(against_first(figures, then.summary, history, settings.history.floor))

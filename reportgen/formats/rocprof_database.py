@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from time import process_time
 
-from reportgen.formats.rocprof_stats import Total, Totals, by_name, join
+from reportgen.formats.rocprof_stats import KernelTotal, Totals, by_name, join
 from reportgen.kinds.roofline.table import without_descriptor_suffix
 from reportgen.model.units import count_of
 from reportgen.parsing.contract import Damage, Format, Head, InputFile
@@ -68,7 +68,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         raise Damage(f"is cut off or damaged: {error}") from error
 
 
-def _kernels(database: sqlite3.Connection, file: InputFile, results: Results) -> list[Total]:
+def _kernels(database: sqlite3.Connection, file: InputFile, results: Results) -> list[KernelTotal]:
     """GROUP BY would sort every launch's long name on disk, and `top_kernels` may round to microseconds."""
     calls: Counter[str] = Counter()
     durations_ns: Counter[str] = Counter()
@@ -83,7 +83,9 @@ def _kernels(database: sqlite3.Connection, file: InputFile, results: Results) ->
         durations_ns[name] += round(duration_ns)
     if ruined:
         results.damage(file, None, f"left out {count_of(ruined, 'kernel call')} without a name or a time")
-    return by_name([Total(None, without_descriptor_suffix(k), n, durations_ns[k]) for k, n in calls.items()])
+    return by_name(
+        [KernelTotal(None, without_descriptor_suffix(k), n, durations_ns[k]) for k, n in calls.items()]
+    )
 
 
 def _only(database: sqlite3.Connection, query: str) -> str | None:

@@ -38,7 +38,7 @@ _OTHER_TABLES = {
 }
 
 
-class Total(NamedTuple):
+class KernelTotal(NamedTuple):
     line: int | None
     name: str
     calls: int
@@ -49,20 +49,22 @@ class Total(NamedTuple):
 class Totals(NamedTuple):
     """The kernels of one file."""
 
-    kernels: list[Total]
+    kernels: list[KernelTotal]
     is_database: bool = False
     has_counters: bool = False
     device: str | None = None
     node: str | None = None
 
 
-def by_name(totals: Sequence[Total]) -> list[Total]:
+def by_name(totals: Sequence[KernelTotal]) -> list[KernelTotal]:
     """One total for each name, with its share of them all. The longest comes first."""
     whole_ns = sum(total.duration_ns for total in totals)
     merged = []
     for name, alike in grouped_by(totals, lambda total: total.name).items():
         calls, duration_ns = sum(one.calls for one in alike), sum(one.duration_ns for one in alike)
-        merged.append(Total(alike[0].line, name, calls, duration_ns, 100 * duration_ns / (whole_ns or 1)))
+        merged.append(
+            KernelTotal(alike[0].line, name, calls, duration_ns, 100 * duration_ns / (whole_ns or 1))
+        )
     return sorted(merged, key=lambda total: -total.duration_ns)
 
 
@@ -94,7 +96,7 @@ def _read(file: InputFile, results: Results) -> Totals | None:
     return None
 
 
-def _total(record: Record, total: str, average: str, share: str) -> Total:
+def _total(record: Record, total: str, average: str, share: str) -> KernelTotal:
     name, calls, duration_ns = record.text("Name"), record.integer("Calls"), record.number(total)
     if not name or not calls or calls < 0 or duration_ns is None or duration_ns < 0:
         raise Damage("needs a name, a count of calls and a total duration")
@@ -104,10 +106,10 @@ def _total(record: Record, total: str, average: str, share: str) -> Total:
     # A spreadsheet rounds a long total, and leaves the shorter average whole.
     if average_ns and "e" in (record.text(total) or "").lower():
         duration_ns = average_ns * calls
-    return Total(record.line, without_descriptor_suffix(name), calls, duration_ns, record.number(share))
+    return KernelTotal(record.line, without_descriptor_suffix(name), calls, duration_ns, record.number(share))
 
 
-def _subject(file: InputFile, totals: Sequence[Total]) -> str | None:
+def _subject(file: InputFile, totals: Sequence[KernelTotal]) -> str | None:
     """What the table counts; None for kernels."""
     if re.search("kernels?_(?:stats|summary)", file.name):
         return None
@@ -148,17 +150,17 @@ def join(files: Sequence[tuple[InputFile, Totals]], results: Results) -> None:
             _add_kernels(file, totals, results)
 
 
-def _signature(kernels: Sequence[Total]) -> tuple[int, int]:
+def _signature(kernels: Sequence[KernelTotal]) -> tuple[int, int]:
     """A profile's launches and nanoseconds in all, which stay the same however its kernels are named."""
     return sum(kernel.calls for kernel in kernels), round(sum(kernel.duration_ns for kernel in kernels))
 
 
 def _traces(results: Results) -> dict[tuple[int, int], str]:
     """The files of launches that have been read, by their signatures."""
-    by_source: dict[str, dict[str, Total]] = defaultdict(dict)
+    by_source: dict[str, dict[str, KernelTotal]] = defaultdict(dict)
     for row in results.added(KERNELS):
         if row["suite"] == _TRACES_SUITE:
-            total = Total(row["line"], row["kernel"], row["calls"], row["calls"] * row["time_us"] * 1e3)
+            total = KernelTotal(row["line"], row["kernel"], row["calls"], row["calls"] * row["time_us"] * 1e3)
             by_source[row["source"]][total.name] = total
     return {_signature(list(kernels.values())): source for source, kernels in by_source.items()}
 

@@ -125,10 +125,7 @@ def table_blocks(grid: Grid) -> Iterator[Block]:
     """The numbers; and with a baseline, their ratios to it."""
     labels = [text(f"row {at}", _header(column)) for at, column in enumerate(grid.rows)]
     number = grid.metric._replace(unit="", kind="float", number_format=_number_format(grid))
-    numbers = [
-        number._replace(name=f"column {at}", title=name)
-        for at, name in enumerate(grid.column_names)
-    ]
+    numbers = [number._replace(name=f"column {at}", title=name) for at, name in enumerate(grid.column_names)]
     rows: list[Row] = []
     for values in grid.as_rows()[1:]:
         row = dict(zip((column.name for column in (*labels, *numbers)), values, strict=True))

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from reportgen.model.frames import cells_of
 from reportgen.model.grids import FAILED, Cell, Key
 from reportgen.model.paths import outline_of
 from reportgen.model.schema import Row
-from reportgen.model.settings import View
 from reportgen.model.selection import Where, column_of, matching, not_contradicting
+from reportgen.model.settings import View
 
 
 def failures_of(where: Where, tests: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
@@ -66,5 +65,7 @@ def _fitting(key: Row, names: Sequence[str], spanned: set[str], known: list[Key]
     own = tuple(key[name] for name in names)
     if not (any(is_open) and known):
         return [own]
-    filled = (tuple(b if fills else a for a, b, fills in zip(own, other, is_open, strict=True)) for other in known)
+    filled = (
+        tuple(b if fills else a for a, b, fills in zip(own, other, is_open, strict=True)) for other in known
+    )
     return list(dict.fromkeys(filled))

@@ -60,7 +60,7 @@ def test_one_nightly_archives_mails_and_pushes_and_a_second_adds_nothing(cli, tm
     command = ("nightly", PROJECT / "sample_logs", "--date", "2026-12-30", *ARCHIVE)
     assert cli(*command).status == 0
     assert subjects(server) == [
-        "MI300X nightly 2026-12-30: 1 failed test, first night, nothing to compare yet"
+        "MI300X nightly 2026-12-30: 1 failed test: waveget (crashed); first night, nothing to compare yet"
     ]
     (attachment,) = server.mails[0].message.iter_attachments()
     assert attachment.get_content() == (tmp_path / "report.xlsx").read_bytes()
@@ -97,15 +97,15 @@ def test_a_month_of_headlines(cli, tmp_path):
         statuses.append(done.status)
     assert headlines == [
         "09: no regressions",
-        "10: 1 suspected regression",
-        "11: 1 new regression (3 curves) since ROCm 7.1.0",
-        "12: 1 failed test, 1 known regression",
+        "10: 1 suspected regression: wgget bandwidth down 12% to 13% since ROCm 7.1.0",
+        "11: 1 new regression: wgget bandwidth down 12% to 13% since ROCm 7.1.0",
+        "12: 1 failed test: wgput (crashed); 1 known regression",
         "13: no results",
         "14: no new regressions, 1 known, 1 test recovered",
         "15: no new regressions, 1 known",
         "16: no regressions, 1 recovered",
         "17: no regressions",
-        "18: 1 missing test",
+        "18: 1 missing test: alltoall",
     ]
     assert statuses == [0, 0, 3, 3, 1, 3, 3, 0, 0, 3]
     summary = text_in(checked(tmp_path / "14.xlsx")["Summary"])

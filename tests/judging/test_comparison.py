@@ -112,7 +112,10 @@ def test_with_single_runs_a_gain_is_no_noise_but_small_moves_both_ways_are():
     base = side(*[1] * 6)
     assert compared(base, side(1.12, 0.6, 1.005, 1, 0.995, 1)).trips
     noisy = compared(base, side(1.2, 0.9, 1.04, 1.07, 0.96, 0.93))
-    assert (noisy.trips, verdict_of(noisy).headline) == (False, "2 slowdowns too noisy to judge: op0, op3 bandwidth down 6.6% to 17%")
+    assert (noisy.trips, verdict_of(noisy).headline) == (
+        False,
+        "2 slowdowns too noisy to judge: op0, op3 bandwidth down 6.6% to 17%",
+    )
 
 
 def test_an_archive_tells_which_series_are_noisy():
@@ -276,7 +279,7 @@ def test_named_numbers_at_or_below_zero():
 
     result = compared(side(a=50, b=-4), side(a=0, b=-8))
     assert result.findings[0].text.endswith("down to 0")
-    assert "Not compared: 1 below zero" in verdict_of(result).sentence
+    assert "Not compared: 1 below zero" in verdict_of(result).method
     (line,) = verdict_of(compared(side(a=100, b=200), side(a=70, b=140))).attention
     assert line.text == "lab a, b (2 results): reward down 30%"
 
@@ -297,8 +300,8 @@ def test_a_finding_quotes_a_metric_that_moved():
 
 def test_a_hopeless_sensitivity_is_not_quoted_as_a_percentage():
     wild = {size: 10 if n % 2 else 1 for n, size in enumerate(SIZES)}
-    sentence = verdict_of(compared(run(sweep()), run(sweep(slower=wild)))).sentence
-    assert "not even three times as slow would show" in sentence
+    method = verdict_of(compared(run(sweep()), run(sweep(slower=wild)))).method
+    assert "the noise is too great to judge" in method
 
 
 @pytest.mark.parametrize(("odd", "stands"), [(3, True), (1.5, False)])

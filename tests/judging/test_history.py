@@ -26,7 +26,10 @@ def test_a_regression_is_suspect_then_confirmed_and_stays_until_it_recovers():
     )
     assert [(c.key, c.old, c.new) for c in first.environment_changes] == [("rocm", "6.4", "7.0")]
     second = lab.night(*slow)
-    assert (headline(second), second.trips) == ("1 new regression since ROCm 7.0", True)
+    assert (headline(second), second.trips) == (
+        "1 new regression: put bandwidth down 17% since ROCm 7.0",
+        True,
+    )
     assert headline(lab.night(*slow)) == "no new regressions, 1 known"
     (finding,) = lab.quiet(14, *slow).judge().findings
     assert (finding.id, finding.state, finding.since) == (first.findings[0].id, "confirmed", str(day(5)))
@@ -269,9 +272,15 @@ def test_findings_with_one_cause_are_one_incident_even_if_their_sizes_differ():
     lab = Lab().quiet(4, *map(sweep, ops), fact("rocm", "6.4"))
     slower = [sweep(op, dict.fromkeys(SIZES[5 + n % 2 :], 2)) for n, op in enumerate(ops[:5])]
     night = *slower, *map(attempt, ops[5:]), fact("rocm", "7.0")
-    assert headline(lab.night(*night)) == "3 failed tests: op5, op6 and 1 more (crashed) since ROCm 7.0; 1 suspected regression"
+    assert (
+        headline(lab.night(*night))
+        == "3 failed tests: op5, op6 and 1 more (crashed) since ROCm 7.0; 1 suspected regression"
+    )
     result = lab.night(*night)
-    assert headline(result) == "1 new regression (5 curves) since ROCm 7.0, 3 tests still failing"
+    assert (
+        headline(result)
+        == "1 new regression: bandwidth down 50% in op0, op2 and 3 more since ROCm 7.0; 3 tests still failing"
+    )
     regression, crashed = verdict_of(result).attention
     assert regression.text == (
         "rocSHMEM op0, op2, op4 and 2 more (5 curves): bandwidth down 50% from 2 KiB to 8 MiB. "
@@ -289,7 +298,10 @@ def test_a_known_regression_that_takes_another_step_is_news_again():
     assert not lab.judge().findings[0].is_news
     result = lab.quiet(2, sweep(slower=2)).judge()
     (finding,) = result.findings
-    assert (headline(result), finding.since) == ("1 regression got worse: put bandwidth down 50%", str(day(6)))
+    assert (headline(result), finding.since) == (
+        "1 regression got worse: put bandwidth down 50%",
+        str(day(6)),
+    )
     assert finding.change == pytest.approx(-0.5, abs=0.005)
 
 

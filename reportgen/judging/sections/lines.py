@@ -117,12 +117,11 @@ def in_brief(incident: Sequence[Finding], name_nodes: bool = False) -> str:
     """For a subject line: 'wgput bandwidth down 20% since ROCm 7.1.0'."""
     first = incident[0]
     alike = [finding for finding in incident if status_of(finding) is status_of(first)]
-    if all("op" in finding.key for finding in alike):
-        words = listed(list(dict.fromkeys(str(finding.key["op"]) for finding in alike)), 2)
-    else:
-        words = fitted(_names(alike) if alike[1:] else first.name, _SUBJECT_CHARS)
+    ops = list(dict.fromkeys(str(finding.key.get("op", "")) for finding in alike))
+    words = listed(ops, 2) if all(ops) else fitted(_names(alike) if alike[1:] else first.name, _SUBJECT_CHARS)
     if first.metric:
-        words += f" {_amount(alike, name_metric=_metric_of(alike) not in words)}"
+        amount = _amount(alike, name_metric=_metric_of(alike) not in words)
+        words = f"{amount} in {words}" if ops[2:] else f"{words} {amount}"
     elif first.kind == "failed":
         words += f" ({first.failure})"
     nodes = {finding.node or "" for finding in alike}
