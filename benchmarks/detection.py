@@ -1,9 +1,10 @@
 """How often the verdicts are right, on real repeats and histories, and on seeded noise.
 
-    python benchmarks/detection.py [--effort 4] [--seed 0] [--corpus ../shared/corpus]
+    python benchmarks/detection.py [--effort 4] [--seed 0] [--noise ../shared/corpus/noise]
 
 It drives the tests that `compare` and `nightly` use, at the default floor, and exits 1 if a target is missed.
-The corpus has a folder `noise` of files with the columns series (`curve@size`), run, value and better.
+The targets are for the noise on which the constants were chosen. `--noise` is a folder of files with
+the columns series (`curve@size`), run, value and better.
 """
 
 import argparse
@@ -223,13 +224,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Measures how often the verdicts are right.")
     parser.add_argument("--effort", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--corpus", type=Path, default=Path("../shared/corpus"))
+    parser.add_argument("--noise", type=Path, default=Path("../shared/corpus/noise"))
     options = parser.parse_args()
     random = np.random.default_rng(options.seed)
-    if not (options.corpus / "noise").is_dir():
-        print(f"No real noise in {options.corpus}; only the seeded histories are run.", file=sys.stderr)
+    if not options.noise.is_dir():
+        print(f"No real noise in {options.noise}; only the seeded histories are run.", file=sys.stderr)
     found = rates(
-        real(options.corpus / "noise", random, options.effort),
+        real(options.noise, random, options.effort),
         *(seeded(random) for _ in range(5 * options.effort)),
     )
     for target, hits in sorted(found.items()):

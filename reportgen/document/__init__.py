@@ -130,8 +130,8 @@ def _counts(run: Run, trouble: Trouble, sections: Sequence[Section]) -> dict[str
 
 
 def _charts(sections: Sequence[Section]) -> list[Chart]:
-    if any(section.ranking for section in sections):
-        # A ranking's charts show the kinds' results already, and grouped as the reader asked.
+    if any(section.ranking or (section.views and section.charts) for section in sections):
+        # A ranking's or a view's charts show the kinds' results already, and grouped as the reader asked.
         sections = [section for section in sections if section.name not in _KINDS]
     # The chart of bad news leads, even before the user's own.
     sections = sorted(sections, key=lambda section: all(item.tone != "bad" for item in section.attention))

@@ -46,4 +46,4 @@ def bar_chart(
 
 def across_the_page(chart: Chart) -> Charts:
     """A chart on a row of its own, as tall as its bars need."""
-    return Charts([chart], across=1, height=130 + 24 * len(chart.categories) if chart.has_bars else 380)
+    return Charts([chart], across=1, height=130 + 24 * len(chart.categories) if chart.kind == "bar" else 380)

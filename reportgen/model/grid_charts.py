@@ -15,7 +15,6 @@ from reportgen.model.size_charts import SizedLine, size_chart
 from reportgen.model.units import figure, number_in, percent
 
 _RANGE_FOR_A_LOG_AXIS = 100
-_BAR_PIXELS = 12
 _ROOM_FOR_A_REMARK = 1.35
 
 
@@ -25,11 +24,7 @@ def grid_blocks(grid: Grid) -> list[Block]:
 
 
 def chart_blocks(chart: Chart | None) -> list[Charts]:
-    if chart is None:
-        return []
-    block = across_the_page(chart)
-    more_bars = len(chart.categories) * max(len(chart.series) - 2, 0) if chart.has_bars else 0
-    return [replace(block, height=block.height + _BAR_PIXELS * more_bars)]
+    return [across_the_page(chart)] if chart else []
 
 
 def grid_chart(grid: Grid) -> Chart | None:
@@ -96,14 +91,16 @@ def _bars(grid: Grid) -> Chart:
         if any(cell.remark for cell in grid.cells.values()):
             axis = replace(axis, maximum=float(f"{np.nanmax(grid.values) * _ROOM_FOR_A_REMARK:.2g}"))
         return bar_chart(title, _title_of(grid.rows), axis, bars)
-    columns = cut(grid.column_names, MAX_SERIES, "columns")
-    series = [
-        Series(fitted(name), [float(values[at]) for _, values, _ in rows.shown])
-        for at, name in enumerate(columns.shown)
-    ]
+    # Groups of bars stand upright, or their chart would be pages tall.
+    every_series = zip(grid.column_names, np.array([values for _, values, _ in rows.shown]).T, strict=True)
+    series = cut(
+        [Series(fitted(name), y.tolist()) for name, y in every_series if np.isfinite(y).any()],
+        MAX_SERIES,
+        "columns",
+    )
     axis = replace(axis, minimum=0 if np.nanmin(grid.values) >= 0 else None)
-    names = [fitted(name, 56) for name, *_ in rows.shown]
-    return Chart("bar", columns.titled(title), Axis(_title_of(grid.rows)), axis, series, names)
+    names = [fitted(name, 32) for name, *_ in rows.shown]
+    return Chart("column", series.titled(title), Axis(_title_of(grid.rows)), axis, series.shown, names)
 
 
 def _title_of(columns: Sequence[Column]) -> str:

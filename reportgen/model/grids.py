@@ -118,7 +118,9 @@ def name_of(columns: Sequence[Column], key: Key) -> str:
 
 def in_order(key: Key) -> list[Any]:
     """A sort key: numbers and dates by value, 'node2' before 'node10', and the unknown last."""
-    return [(value is None, in_natural_order(value) if isinstance(value, str) else value) for value in key]
+    return [
+        (value is None, in_natural_order(value.lower()) if isinstance(value, str) else value) for value in key
+    ]
 
 
 def table_blocks(grid: Grid) -> Iterator[Block]:
