@@ -5,6 +5,7 @@ import math
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -40,6 +41,10 @@ class Bench:
             reportgen("build", logs, "--json", *(more if "-o" in more else ("-o", "out.xlsx", *more)))
         )
 
+    def once(self, *arguments: str | Path) -> Timing:
+        """A command that has less to do the second time."""
+        return timed(self.work, reportgen(*arguments), runs=0)
+
     def nightly(self, logs: Path, archive: Path) -> Timing:
         stored = set((archive / "runs").iterdir())
 
@@ -52,7 +57,16 @@ class Bench:
         command = reportgen(
             "nightly", logs, "--date", "2026-01-01", "-o", "out.xlsx", "--archive", archive, "--json"
         )
-        return self.time(command, before=forget_tonight)
+        return quiet(self.time(command, before=forget_tonight))
+
+    def ticket(self, night: Night, archive: Path) -> Timing:
+        """For a night on which `put` has slowed down."""
+        slow = replace(night, seed=999, slower={"put": 1.5}).write(Path(f"{archive}-slow-2026-01-02"))
+        finding = api.nightly(slow, archive, self.work / "out.xlsx").summary.findings[0]
+        folder = Path(f"{archive}-ticket")
+        timing = self.time(reportgen("archive", "ticket", finding.id, "-o", folder, "--archive", archive))
+        assert finding.key["op"] == "put" and len(list(folder.rglob(Path(finding.source).name))) == 2
+        return timing
 
     def scripts(self, logs: Path, *kinds: str) -> Timing | None:
         """The heatmap script cannot take a path with a slash, so the scripts run beside links to the logs."""
@@ -109,3 +123,20 @@ def versus(work: str, ours: Timing, theirs: Timing | None, target: str) -> None:
     ratio = theirs.seconds / ours.seconds if theirs else None
     verdict = ratio and (f"{ratio:.1f}x faster" if "faster" in target else f"{1 / ratio:.2f}x its time")
     row(work, ours, theirs, verdict, target)
+
+
+def ratio(work: str, tenth: Timing, whole: Timing) -> None:
+    row(work, tenth, whole, f"{whole.seconds / tenth.seconds:.1f}x")
+
+
+def counted(build: Timing, **rows: int) -> Timing:
+    """The timing of a build, once it is seen to have read so many rows and no damaged file."""
+    counts = build.json["counts"]
+    assert {table: counts[table] for table in rows} == rows and not counts["damaged_files"], counts
+    return build
+
+
+def quiet(judged: Timing) -> Timing:
+    """The timing of a night or a comparison, once it is seen to have compared its series and passed."""
+    assert judged.json["tone"] == "good" and judged.json["counts"]["compared"] > 300, judged.json["verdict"]
+    return judged

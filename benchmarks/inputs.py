@@ -3,11 +3,15 @@
 import datetime as dt
 import itertools
 import random
+import re
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import reportgen
+from benchmarks.cluster import node_name
 from benchmarks.synthetic import Gemm, Night, Test
 from reportgen.archive import Archive
 from reportgen.model.summary import Summary
@@ -44,6 +48,41 @@ def write_clutter(folder: Path, night: Night, files: int) -> Path:
         )
         path.write_bytes(b"\x7fELF\2\1\1\0" + dice.randbytes(4000) if path.suffix == ".o" else prose.encode())
     return folder
+
+
+def write_binaries(folder: Path, night: Night, megabytes: int) -> Path:
+    """A night beside a profiler's raw buffers, of a megabyte each."""
+    dice = random.Random(night.seed)
+    (night.write(folder) / ".rocprofv3").mkdir()
+    for index in range(megabytes):
+        records = b"".join(dice.randbytes(24) + bytes(56) + b"relax_kernel(float*)" for _ in range(10_000))
+        (folder / f".rocprofv3/{index}-kernel_trace.dat").write_bytes(records)
+    return folder
+
+
+def write_on_nodes(folder: Path, sample: Path, nodes: int) -> Path:
+    """A sample log on each node, with noise in its decimals so that none is a copy."""
+    noise, text = random.Random(nodes), sample.read_text()
+    for node in map(node_name, range(1, nodes + 1)):
+        (folder / node).mkdir(parents=True)
+        own = re.sub(r"(?<=\d\.\d)\d", lambda _: str(noise.randrange(10)), text)
+        (folder / node / sample.name).write_text(own.replace("-H alder,birch ", ""))
+    return folder
+
+
+def write_rocpd(path: Path, launches: int, kernels: int) -> Path:
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(
+            """CREATE TABLE rocpd_kernel_symbol (id INTEGER PRIMARY KEY, name);
+            CREATE TABLE rocpd_kernel_dispatch (kernel_id, start, end);
+            CREATE VIEW kernels AS SELECT name, end - start AS duration
+            FROM rocpd_kernel_dispatch JOIN rocpd_kernel_symbol ON kernel_id = id"""
+        )
+        names = ((n, f"void stencil<{n}>({'float const*, ' * 12}int)") for n in range(kernels))
+        database.executemany("INSERT INTO rocpd_kernel_symbol VALUES (?, ?)", names)
+        times = ((n % kernels, n * 9_000, n * 9_000 + 2_000 + n % 6_007) for n in range(launches))
+        database.executemany("INSERT INTO rocpd_kernel_dispatch VALUES (?, ?, ?)", times)
+    return path
 
 
 def write_archive(folder: Path, night: Night, nights: int) -> Path:

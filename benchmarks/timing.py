@@ -25,6 +25,11 @@ class Timing(NamedTuple):
     def json(self):
         return json.loads(self.output)
 
+    def saying(self, words: str, times: int = 1) -> "Timing":
+        """Itself, once its output is seen to have these words so many times."""
+        assert self.output.count(words) == times, self.output[-2000:]
+        return self
+
 
 def reportgen(*arguments: str | Path) -> Command:
     return [sys.executable, "-m", "reportgen", *arguments]
