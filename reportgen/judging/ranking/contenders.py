@@ -11,15 +11,13 @@ from reportgen.model.environment import Facts, fact_title
 from reportgen.model.errors import ReportgenError, nearest
 from reportgen.model.frames import rows_of
 from reportgen.model.names import suite_title
-from reportgen.model.paths import Names
-from reportgen.model.places import cut_into_results, placed
+from reportgen.model.places import with_nodes
 from reportgen.model.run import Run
-from reportgen.model.schema import Table
+from reportgen.model.selection import LISTS_OF_PARAMETERS, column_of
 from reportgen.model.settings import Settings
 from reportgen.model.tables import TESTS
 
 CONTENDER = "_contender"
-LISTS_OF_PARAMETERS = ("logged_settings", "parameters")
 
 
 def with_contenders(run: Run, name: str, settings: Settings) -> Run:
@@ -27,9 +25,10 @@ def with_contenders(run: Run, name: str, settings: Settings) -> Run:
     of_fact, frames = _fact_finder(run, name), {}
     for table in (*RESULT_TABLES, TESTS):
         frame = run.tables[table.name]
-        found = _nodes(run, table, settings) if name == "node" else _as_text(frame, name)
-        for column in (column for column in LISTS_OF_PARAMETERS if column in frame):
-            found = _filled(found, frame[column], lambda cell: parameters.split(cell).get(name))
+        named = with_nodes(frame, table, run.layout, settings.history.ignore) if name == "node" else frame
+        column = column_of(named, name)
+        # Measured numbers name no contender.
+        found = column.astype("str").mask(pd.Series(column.dtype == float, frame.index))
         if of_fact:
             found = _filled(found, frame["source"], of_fact)
         if name == "suite":
@@ -40,23 +39,6 @@ def with_contenders(run: Run, name: str, settings: Settings) -> Run:
     if is_unknown and any(map(len, run.results)) and not of_fact and name not in run.layout:
         raise ReportgenError(f"cannot rank by '{name}', which no result has; {nearest(name, _choices(run))}")
     return replace(run, tables={**run.tables, **frames})
-
-
-def _as_text(frame: pd.DataFrame, name: str) -> "pd.Series[str]":
-    """A column's values. Measured numbers name no contender."""
-    if name in frame and frame[name].dtype != float:
-        return frame[name].astype("str")
-    return pd.Series(index=frame.index, dtype="str")
-
-
-def _nodes(run: Run, table: Table, settings: Settings) -> "pd.Series[str]":
-    """Where a log names no node its path may, as it does for peers."""
-    frame = run.tables[table.name]
-    if frame.empty or "node" not in frame:
-        return _as_text(frame, "node")
-    results, result_of_row = cut_into_results(frame, table, run.layout)
-    nodes = placed(results, Names(settings.history.ignore))["node"]
-    return pd.Series(nodes.to_numpy()[result_of_row], frame.index, "str").replace("", None)
 
 
 def _filled(

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from reportgen.judging.ranking.contenders import CONTENDER, LISTS_OF_PARAMETERS
+from reportgen.judging.ranking.contenders import CONTENDER
 from reportgen.kinds import TABLES
 from reportgen.model import parameters
 from reportgen.model.frames import group_by, map_rows
 from reportgen.model.paths import NODE_MARK, outline_of
 from reportgen.model.schema import Table
+from reportgen.model.selection import LISTS_OF_PARAMETERS
 
 _COUNTER = re.compile(r"(?i)(?<![a-z])((?:run|rep|repeat|trial|iter|iteration|seed|attempt)[-_=]?)\d+|\d{5,}")
 

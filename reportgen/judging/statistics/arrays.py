@@ -36,14 +36,6 @@ def starts_of(lengths: Ints | Sequence[int]) -> Ints:
     return np.asarray(np.cumsum(lengths) - lengths)
 
 
-def occurrence(cells: Ints) -> Ints:
-    """How many earlier entries equal each one: [7, 3, 7] gives [0, 0, 1]."""
-    order = np.argsort(cells, kind="stable")
-    found = np.empty_like(cells)
-    found[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
-    return found
-
-
 class Windows:
     """Every four neighbouring points of every curve. A curve of six has three windows; one of two has one."""
 
