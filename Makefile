@@ -7,6 +7,7 @@ demo: .venv/installed
 	$(BIN)/reportgen build sample_logs -o report.xlsx --note "Synthetic sample data; nothing here was measured."
 
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q reportgen
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/installed-dev

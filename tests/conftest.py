@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -18,6 +19,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# As the command line does. Looking for cycles at the usual rate takes a tenth of the suite's time.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")

@@ -25,13 +25,14 @@ def checked(path):
         assert all(one.isdisjoint(other) for same in rows.values() for one, other in combinations(same, 2))
         for table in sheet.tables.values():
             assert [cell.value for cell in sheet[table.ref][0]] == table.column_names
-        formulas = [cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
+        filled = [cell for row in sheet for cell in row if cell.value is not None or cell.hyperlink]
+        formulas = [cell for cell in filled if cell.data_type == "f"]
         assert not formulas or sheet.title == "Explore"
-        for cell in (cell for row in sheet.iter_rows() for cell in row if cell.hyperlink):
+        for cell in (cell for cell in filled if cell.hyperlink):
             assert cell.hyperlink.location.rpartition("!")[0].strip("'") in book.sheetnames
         for chart in sheet._charts if not formulas else ():
             covered = range(chart.anchor._from.row + 1, chart.anchor.to.row + 2)
-            assert not [cell for row in covered for cell in sheet[row] if cell.value is not None]
+            assert not [cell for cell in filled if cell.row in covered]
     for chart in charts_of(path):
         for sheet, cells, saved in references_in(chart):
             if sheet == "Explore":

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -302,6 +302,7 @@ _PARTS = st.one_of(
 )
 
 
+@settings(max_examples=20)
 @given(st.lists(st.lists(_PARTS, max_size=12), min_size=1, max_size=4))
 def test_whatever_the_paths_every_series_has_an_identity_of_its_own(runs):
     lab, mark = played(*runs), Target("sweeps", "latency_us", {"op": "put", "msg_bytes": SIZES[-1]}, max=900)

@@ -19,7 +19,14 @@ def table_of(sheet):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    return write_cluster(tmp_path_factory.mktemp("cluster") / "logs", 5, 1, {3: 1.5})
+    return write_cluster(
+        tmp_path_factory.mktemp("cluster") / "logs", 5, 1, {3: 1.5}, ["all_reduce", "gather"]
+    )
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("samples"), SAMPLE_LOGS)
 
 
 def test_a_data_sheet_has_every_row_and_prints_only_the_first(tmp_path, cluster):
@@ -29,11 +36,11 @@ def test_a_data_sheet_has_every_row_and_prints_only_the_first(tmp_path, cluster)
         sweeps[["source", "line", "latency_us"]].itertuples(index=False, name=None)
     )
     assert book["Data - sweeps"].print_area.endswith("$27")
-    assert "the first 25 of 2,790 rows" in book["Data - sweeps"].oddFooter.left.text
+    assert "the first 25 of 620 rows" in book["Data - sweeps"].oddFooter.left.text
 
 
 def test_past_its_limit_it_has_the_rows_behind_findings_and_the_medians(tmp_path, cluster):
-    report, book = build(tmp_path, cluster, sweeps={"max_data_rows": 1000})
+    report, book = build(tmp_path, cluster, sweeps={"max_data_rows": 300})
     rows, sweeps = table_of(book["Data - sweeps"]), report.runs[0].sweeps
     behind = [row for row in rows if row["Row"] == "behind a finding"]
     assert {row["Node"] for row in behind} == {node_name(3)}
@@ -45,7 +52,7 @@ def test_past_its_limit_it_has_the_rows_behind_findings_and_the_medians(tmp_path
     }
     expected = sweeps.groupby(["op", "placement", "msg_bytes"])["latency_us"].median()
     assert medians == pytest.approx(expected.to_dict())
-    assert "2,790 rows, over the limit of 1,000" in book["Data - sweeps"]["A2"].value
+    assert "620 rows, over the limit of 300" in book["Data - sweeps"]["A2"].value
 
 
 def test_logs_in_two_units_share_a_column_in_one(tmp_path):
@@ -54,8 +61,8 @@ def test_logs_in_two_units_share_a_column_in_one(tmp_path):
     assert rates == pytest.approx([2**30 / 1e9, 2**31 / 1e9, 1.5, 3.0])
 
 
-def test_each_unit_has_its_own_column(tmp_path):
-    rows = table_of(build(tmp_path, SAMPLE_LOGS)[1]["Data - roofs"])
+def test_each_unit_has_its_own_column(samples):
+    rows = table_of(samples[1]["Data - roofs"])
     assert len({row["Peak's unit"] for row in rows}) == 3
     for row in rows:
         filled = [header for header, value in row.items() if header.startswith("Peak (") and value]
@@ -74,8 +81,8 @@ def test_a_comparison_has_a_side_column(tmp_path, most):
     assert [row["Side"] for row in rows if row.get("Source")] == ["old"] * 24 + ["new"] * 24
 
 
-def test_links_keep_their_text(tmp_path):
-    report, book = build(tmp_path, SAMPLE_LOGS)
+def test_links_keep_their_text(samples):
+    report, book = samples
     links = [cell for sheet in book for row in sheet for cell in row if cell.hyperlink]
     assert len(links) > 10 and all(cell.hyperlink.display == cell.value for cell in links)
     assert not re.search('display=" ?"', "".join(parts_of(report.path).values()))

@@ -96,7 +96,7 @@ def test_the_drop_downs_list_every_test_and_the_charts_save_what_the_cells_hold(
 
 @pytest.mark.parametrize(("most", "nodes"), [(100_000, 30), (100, 25)])
 def test_it_opens_on_the_slowest_node_beside_its_peers_median(tmp_path, most, nodes):
-    logs = write_cluster(tmp_path / "logs", 30, 1, {7: 1.5})
+    logs = write_cluster(tmp_path / "logs", 30, 1, {7: 1.5}, ["all_reduce"])
     settings = reportgen.load_settings(sweeps={"max_data_rows": most})
     report = reportgen.build(sorted(logs.glob("*/all_reduce.log")), tmp_path / "r.xlsx", settings)
     book = openpyxl.load_workbook(report.path)

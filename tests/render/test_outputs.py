@@ -131,7 +131,8 @@ def test_a_labs_look_replaces_ours(tmp_path):
 @pytest.mark.parametrize(("size", "drawn"), [((2000, 2), (440, 1)), ((1, 5000), (1, 88)), ((1, 1), (88, 88))])
 def test_a_logo_of_any_shape_is_drawn(tmp_path, size, drawn):
     Image.new("L", size).save(tmp_path / "logo.png")
-    book = checked(written(fleet(logo=str(tmp_path / "logo.png")), tmp_path / "report.xlsx"))
+    document = dataclasses.replace(fleet(logo=str(tmp_path / "logo.png")), pages=[])
+    book = checked(written(document, tmp_path / "report.xlsx"))
     assert [(logo.width, logo.height) for logo in book["Summary"]._images] == [drawn]
 
 

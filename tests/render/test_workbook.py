@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 import reportgen
-from benchmarks.synthetic import Gemm, Night, environment_json, sweep_log, write_samples
+from benchmarks.synthetic import SAMPLE_TESTS, Gemm, Night, environment_json, sweep_log, write_samples
 from benchmarks.synthetic import Test as Shape
 from reportgen.model.frames import rows_of
 from reportgen.render.xlsx.book import Book
@@ -142,7 +142,7 @@ def test_a_chart_stands_on_labelled_cells_of_its_sheet_and_leaves_gaps(tmp_path)
 
 def test_a_views_chart_stands_on_its_table(tmp_path):
     view = {"title": "Peaks", "table": "sweeps", "rows": ["op"], "metric": "bandwidth_gbs"}
-    report, _ = build(tmp_path, SAMPLE_LOGS, views=[view | {"combine": "best", "chart": "bar"}])
+    report, _ = build(tmp_path, SAMPLE_LOGS / "rocshmem", views=[view | {"combine": "best", "chart": "bar"}])
     assert any({sheet for sheet, *_ in references_in(chart)} == {"Peaks"} for chart in charts_of(report.path))
 
 
@@ -207,7 +207,8 @@ def test_builds_nodes_and_models_keep_their_own_results_and_versions(tmp_path):
 
 
 def test_a_typed_fact_wins_and_the_captured_one_is_still_shown(tmp_path):
-    report, book = build(tmp_path, SAMPLE_LOGS, meta={"ROCm": "6.4.0"}, folders={"roofline": {"bkc": "9"}})
+    logs = Night(tests=(), gemms=(), sizes_per_kernel=1).write(tmp_path / "logs")
+    report, book = build(tmp_path, logs, meta={"ROCm": "6.4.0"}, folders={"roofline": {"bkc": "9"}})
     assert report.summary.environment["ROCm"] == "6.4.0"
     assert "ROCm is typed as 6.4.0, but the logs say 7.0.2" in text_in(book["Summary"])
     typed = [row for row in rows_of(report.runs[0].environment) if row["origin"] == "typed"]
@@ -238,7 +239,8 @@ def test_rows_past_excels_limit_are_an_error():
 
 
 def test_the_summary_survives_an_edit(tmp_path):
-    report, _ = build(tmp_path, SAMPLE_LOGS, note="é😀 " * 20_000, date=dt.date(2026, 12, 30))
+    logs = Night(tests=SAMPLE_TESTS[:2], crashing=SAMPLE_TESTS[:1], gemms=()).write(tmp_path / "logs")
+    report, _ = build(tmp_path, logs, note="é😀 " * 20_000, date=dt.date(2026, 12, 30))
     edited = openpyxl.load_workbook(report.path)
     edited["Summary"]["A1"] = "Edited"
     edited.save(tmp_path / "edited.xlsx")
