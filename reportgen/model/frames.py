@@ -17,6 +17,7 @@ RUN = "_run"
 """Where the rows of several runs are stacked, the column that counts those runs. No layout can name it."""
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+_CHUNK_ROWS = 2**17
 
 
 def typed(column: Column, cells: Sequence[Any]) -> Any:
@@ -42,6 +43,8 @@ def frame_of_blocks(table: Table, blocks: Sequence[tuple[Any, ...]]) -> pd.DataF
 
     def array(column: Column, cells: tuple[Any, ...]) -> Any:
         kinds = set(map(type, cells))
+        if not kinds & {bytes, list} and cells.count(cells[0]) == len(cells):
+            return _repeated(column, cells[0], len(block_of_row))
         if list in kinds and column.kind == "text":
             lists = (c if type(c) is list else repeat(c, n) for c, n in zip(cells, counts, strict=True))
             return typed(column, list(chain.from_iterable(lists)))
@@ -59,6 +62,17 @@ def frame_of_blocks(table: Table, blocks: Sequence[tuple[Any, ...]]) -> pd.DataF
 
     arrays = {column.name: array(column, cells) for column, cells in zip(table.columns, columns, strict=True)}
     return pd.DataFrame(arrays, copy=False)
+
+
+def _repeated(column: Column, cell: Any, rows: int) -> Any:
+    """Most columns of a fleet's millions of rows have one value, and need hardly any memory."""
+    if column.kind == "int" and cell is None:
+        return pd.arrays.IntegerArray(np.zeros(rows, np.int64), np.ones(rows, bool))
+    if column.kind != "text":
+        return typed(column, [cell]).repeat(rows)
+    chunk = pa.repeat(pa.scalar(cell or None, pa.large_string()), min(rows, _CHUNK_ROWS))
+    texts = pa.chunked_array([chunk] * (1 + rows // _CHUNK_ROWS))[:rows]
+    return pd.arrays.ArrowStringArray(texts, dtype=_TEXT)  # type: ignore[call-arg]
 
 
 @cache
