@@ -120,7 +120,7 @@ def _join(formats: Sequence[Format], files: list[Parsed], results: Results) -> N
     }
     for parsed in files:
         for position, file, value in parsed.claims:
-            if value:
+            if file and value:
                 values[formats[position].join].append((file, value))
     for join in list(values):
         if join and (own := values.pop(join)):

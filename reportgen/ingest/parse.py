@@ -10,7 +10,7 @@ from reportgen.ingest.classify import NotRead, Sniffed
 from reportgen.ingest.content import FileContent, TextContent, digest_of
 from reportgen.ingest.labels import Stream, streams_in, with_shared_lines
 from reportgen.ingest.quoted import quoted_consoles
-from reportgen.ingest.search import Search
+from reportgen.ingest.search import Precedents, Search
 from reportgen.ingest.walk import Entry
 from reportgen.model.settings import Settings
 from reportgen.parsing.contract import Damage, Format, InputFile
@@ -30,8 +30,8 @@ class Parsed:
     otherwise: NotRead
     """What to say of it if no format has a use for it."""
     results: Results | None = None
-    claims: list[tuple[int, InputFile, bytes | None]] = field(default_factory=list)
-    """Each format that claimed it, by position; the file as it was given; and the value for its join."""
+    claims: list[tuple[int, InputFile | None, bytes | None]] = field(default_factory=list)
+    """Each format that claimed it, by position; and for its join, the file as it was given and the value."""
     pack: Sniffed | None = None
     digest: str | None = None
     is_claimed: bool = False
@@ -42,6 +42,7 @@ class FileParser:
     def __init__(self, formats: Sequence[Format], settings: Settings, digests: bool) -> None:
         self.formats, self._settings, self._digests = formats, settings, digests
         self._magics = tuple(format.magic for format in formats if format.magic)
+        self._precedents = Precedents(formats)
         self._rows = 0
         """Counted here too, so that a worker stops at the limit without waiting for the others."""
 
@@ -65,7 +66,7 @@ class FileParser:
     def _read(self, entry: Entry, content: FileContent, sniffed: Sniffed) -> Parsed:
         file = InputFile(entry.source, entry.folder, entry.name, content)
         results = Results(self._settings, self.formats)
-        search = Search(self.formats, file, results)
+        search = Search(self.formats, file, results, self._precedents)
         if sniffed.start.startswith(self._magics):
             search.through_binary(sniffed)
         else:
@@ -77,7 +78,7 @@ class FileParser:
             with results.guard(part), results.reading_console(part) if has_tables else nullcontext():
                 if (returned := format.read(part, results)) is not None and format.join:
                     value = pickle.dumps(returned, pickle.HIGHEST_PROTOCOL)
-            parsed.claims.append((position, part, value))
+            parsed.claims.append((position, part if value else None, value))
         has_values = any(value for at, _, value in parsed.claims if not self.formats[at].is_fallback)
         if search.may_be_a_script and not has_values and not results.accounts[file.source].rows:
             raise NotRead(classify.SCRIPT)
@@ -118,6 +119,6 @@ class FileParser:
         part = replace(
             whole.file, content=TextContent(text), stream=label, node=host, line_numbers=line_numbers
         )
-        search = Search(self.formats, part, whole.results)
+        search = Search(self.formats, part, whole.results, self._precedents)
         search.look_at(text, text, 0)
         return search

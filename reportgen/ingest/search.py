@@ -1,10 +1,11 @@
 """Finds the formats that claim a file, and the prefixes on its lines."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import inf
 from posixpath import splitext
 
+from reportgen.formats import built_in_formats
 from reportgen.ingest import classify
 from reportgen.ingest.classify import NotRead, Sniffed
 from reportgen.ingest.content import FileContent
@@ -21,9 +22,20 @@ _DATA_BLOCKS_SEARCHED = 8
 """A console is searched to its end, but a data file says what it is near its start."""
 
 
+class Precedents:
+    """A fleet's logs differ only in their numbers, so a built-in format that passed over one is not shown the
+    rest. A lab's own formats see every file, since they may ask for any number."""
+
+    def __init__(self, formats: Sequence[Format]) -> None:
+        names = {format.name for format in built_in_formats()}
+        self.built_in = {position for position, format in enumerate(formats) if format.name in names}
+        self.claimants: dict[int, tuple[int, ...]] = {}
+        """By the hash of a benchmark log's name and words: the positions of the formats that claimed it."""
+
+
 class Search:
-    def __init__(self, formats: Sequence[Format], file: InputFile, results: Results) -> None:
-        self.formats, self.file, self.results = formats, file, results
+    def __init__(self, formats: Sequence[Format], file: InputFile, results: Results, precedents: Precedents) -> None:
+        self.formats, self.file, self.results, self._precedents = formats, file, results, precedents
         self.labels: dict[str, str] = {}
         self.marker: str | None = None
         self.has_benchmark = self.may_be_a_script = self._quotes_results = False
@@ -76,9 +88,18 @@ class Search:
         self.may_be_a_script = classify.may_be_a_script(name, text)
         if (unquoted := classify.without_quotations(name, text)) != text:
             self._quotes_results, text, raw = True, unquoted, unquoted
-        self.look_at(text, raw, 0)
+        self._look_by_precedent(text, raw)
         if not (self.has_benchmark or self.labels or self._quotes_results):
             self._look_behind_prefix(content, text, raw)
+
+    def _look_by_precedent(self, text: str, raw: str) -> None:
+        words = hash(f"{self.file.name}/{raw}".encode(errors="replace").translate(None, b"0123456789 "))
+        if claimants := self._precedents.claimants.get(words):
+            self.look_at(text, raw, 0, passed_over=self._precedents.built_in.difference(claimants))
+        if not self.has_benchmark:
+            self.look_at(text, raw, 0)
+            if self.has_benchmark:
+                self._precedents.claimants[words] = tuple(self._first_blocks)
 
     def _rest_is_calls(self, content: FileContent) -> bool:
         """A call log may be gigabytes long. It needs decoding only if another format is among its calls."""
@@ -106,11 +127,11 @@ class Search:
         self._wordings.update(map(hash, raw.encode().translate(None, b"0123456789abcdef").split(b"\n")))
         return len(self._wordings) > known
 
-    def look_at(self, text: str, raw: str, block: int) -> None:
+    def look_at(self, text: str, raw: str, block: int, passed_over: Collection[int] = ()) -> None:
         head = Head(self.file.name, text, raw)
         for position, format in enumerate(self.formats):
             is_settled = position in self._first_blocks or (format.is_fallback and self.has_benchmark)
-            if not (is_settled or format.magic) and self._recognises(format, head):
+            if not (is_settled or format.magic or position in passed_over) and self._recognises(format, head):
                 self._first_blocks[position] = block
                 self.has_benchmark |= format.is_benchmark and not format.is_fallback
                 self.marker = self.marker or format.tally_marker
