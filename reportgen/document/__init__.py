@@ -57,8 +57,8 @@ def document_of(
     viewer: Viewer | None = None,
 ) -> Document:
     """`occasion` ends the default title, as in 'MI300X nightly'."""
-    trouble, environment, kinds = Trouble(run), Environment(run), sections_of(run, settings)
     judges = judged.sections if judged else sections_of_run(run, settings)
+    trouble, environment, kinds = Trouble(run), Environment(run), sections_of(run, settings)
     ranking = [ranking_section(run, settings.by, settings)] if settings.by else []
     first = [*judges, *ranking] if judged else [*ranking, *judges]
     viewer = viewer or Viewer([run], settings)

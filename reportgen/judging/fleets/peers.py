@@ -28,6 +28,8 @@ _GROSS = log(3)
 _AGREEING = 0.8
 _CLEAR_STEP = 1.5
 """Two speeds are distinct if the step between them is so many times their spread."""
+_RESULTS_AT_ONCE = 20_000
+"""Sets of peers are judged a few at a time, since that takes several times the memory of their points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +59,24 @@ def _compared(results: ResultTable, sets: pd.DataFrame, settings: Settings) -> P
     members = members.drop_duplicates("member").set_index("member")
     # One bad node of four spoils half of the pairs, so of two middle pairs the better counts.
     members["is_pair"] = (members["what"] == NODE) & members["node"].str.contains(",")
-    points = _points(results, sets, members, settings)
-    members = members[members.index.isin(points["member"].unique())]
+    batch = sets["peers"].value_counts().sort_index().cumsum() // _RESULTS_AT_ONCE
+    batches = [_points(results, own, settings) for _, own in sets.groupby(sets["peers"].map(batch))]
+    members = members[members.index.isin(np.concatenate([points["member"].unique() for points in batches]))]
     if members.empty:
-        return Peers(members, points)
+        return Peers(members, batches[0])
     members = members.join(_named(results, members, settings), on="peers")
+    judged = []
+    while batches:
+        if len(points := batches.pop(0)):
+            judged.append(_judged(members[members.index.isin(points["member"].unique())], points))
+    return Peers(
+        pd.concat([own.members for own in judged]).loc[members.index],
+        pd.concat([own.points for own in judged], ignore_index=True),
+    )
 
+
+def _judged(members: pd.DataFrame, points: pd.DataFrame) -> Peers:
+    points = points.assign(cost=cost_of(points), is_pair=points["member"].map(members["is_pair"]))
     points, members["gap"] = _against_median(points, points["cost"])
     members["speed"], is_behind = _two_speeds(members)
     if is_behind.any():
@@ -75,9 +89,7 @@ def _compared(results: ResultTable, sets: pd.DataFrame, settings: Settings) -> P
     return Peers(members, points[kept])
 
 
-def _points(
-    results: ResultTable, sets: pd.DataFrame, members: pd.DataFrame, settings: Settings
-) -> pd.DataFrame:
+def _points(results: ResultTable, sets: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """A row for each member and size at which it has peers. Its repeats are merged."""
     by_metric = points_of(results, results.frame.loc[sets.index], settings)
     rows = by_metric[0][["position"]].assign(
@@ -87,7 +99,8 @@ def _points(
     points = points.assign(peers=rows["peers"], member=rows["member"]).dropna(subset="value")
     points = merged(points, ["member", "point"])
     points = points[points.groupby("point")["value"].transform("size") >= FEWEST_PEERS]
-    return points.assign(cost=cost_of(points), is_pair=points["member"].map(members["is_pair"]))
+    numbers = points[["member", "peers", "run", "point"]].astype("int32")
+    return numbers.join(points[["size", "metric", "value", "sign", "rounding"]]).reset_index(drop=True)
 
 
 def _named(results: ResultTable, members: pd.DataFrame, settings: Settings) -> pd.DataFrame:
