@@ -22,7 +22,7 @@ _LARGEST_JSON_SEARCHED = 2**20
 """Showing every format each string of a data set would be slow."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Parsed:
     """All that one file gave."""
 

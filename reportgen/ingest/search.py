@@ -16,6 +16,7 @@ from reportgen.model.markers import UNKNOWN_FORMAT
 from reportgen.parsing.contract import Format, Head, InputFile
 from reportgen.parsing.results import Results
 
+_UNKNOWN = NotRead(UNKNOWN_FORMAT)
 _WORDINGS_KEPT = 100_000
 _DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml")
 _DATA_BLOCKS_SEARCHED = 8
@@ -34,7 +35,9 @@ class Precedents:
 
 
 class Search:
-    def __init__(self, formats: Sequence[Format], file: InputFile, results: Results, precedents: Precedents) -> None:
+    def __init__(
+        self, formats: Sequence[Format], file: InputFile, results: Results, precedents: Precedents
+    ) -> None:
         self.formats, self.file, self.results, self._precedents = formats, file, results, precedents
         self.labels: dict[str, str] = {}
         self.marker: str | None = None
@@ -170,4 +173,4 @@ class Search:
         # Traces have overlong lines, and many binary files start with text.
         if content.troubles and (classify.is_named_like_a_log(name) or splitext(name)[1] in ("", ".txt")):
             return NotRead("; ".join(sorted(content.troubles)), "unread")
-        return NotRead(UNKNOWN_FORMAT if sniffed.start else "empty")
+        return _UNKNOWN if sniffed.start else NotRead("empty")

@@ -40,7 +40,9 @@ def points_of(results: ResultTable, among: pd.DataFrame, settings: Settings) -> 
             continue
         if not wanted.all():
             texts = {column.name for column in TABLES[name].columns if column.kind == "text"}
-            rows = rows.drop(columns=list(texts - judging_of(TABLES[name]).unless.keys()), errors="ignore")[wanted]
+            rows = rows.drop(columns=list(texts - judging_of(TABLES[name]).unless.keys()), errors="ignore")[
+                wanted
+            ]
         sizes = _sizes(rows, TABLES[name], settings)
         for metric, own in enumerate(parts):
             own.append(sizes.assign(**_values(rows, TABLES[name], results, metric)))

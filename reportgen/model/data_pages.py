@@ -3,13 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from reportgen.model.blocks import ANCHOR, TONE, DataTable, Listing
 from reportgen.model.cutting import MOST_DATA_ROWS, cut
 from reportgen.model.document import Page
 from reportgen.model.findings import Finding
-from reportgen.model.frames import group_by, rows_of
+from reportgen.model.frames import group_by, rows_at, rows_of
 from reportgen.model.places import REPEAT, with_places
 from reportgen.model.run import Run
 from reportgen.model.schema import Column, Judging, Table, text
@@ -68,10 +69,10 @@ def within_limit(page: Page, findings: Sequence[Finding]) -> Page:
         return replace(page, blocks=[replace(data, frame=first.shown)], remark=remark)
     frame = data.frame if "group" in data.frame else with_places(data.frame, data.table, data.layout)
     is_behind = _is_behind(frame, [f for f in findings if f.table == data.table.name])
-    behind = frame[is_behind].assign(**{_ROW.name: "behind a finding"})
+    behind = rows_at(frame, np.flatnonzero(is_behind)).assign(**{_ROW.name: "behind a finding"})
     medians, is_merged = _medians(frame, data, data.table.judging)
     room = max(data.most - len(behind) - len(medians), 1)
-    others = frame[~is_behind & ~is_merged].head(room).assign(**{_ROW.name: "as logged"})
+    others = rows_at(frame, np.flatnonzero(~is_behind & ~is_merged)[:room]).assign(**{_ROW.name: "as logged"})
     medians = medians.head(max(MOST_DATA_ROWS - len(behind), MOST_DATA_ROWS // 2))
     parts = {
         "rows behind the findings": behind.head(MOST_DATA_ROWS - len(medians)),
@@ -101,13 +102,14 @@ def _medians(
     """A row for each size of each group of like results; and which of the frame's rows went into those."""
     bases = (data.table[metric].basis for metric in judging.metrics)
     apart = list(dict.fromkeys(filter(None, (judging.axis, judging.axis_shown, judging.unit_column, *bases))))
+    frame, index = frame.reset_index(drop=True), frame.index
     point = group_by(frame, ["group", *apart]).ngroup()
     if "flag" in frame:
         point = point[frame["flag"].isna()]
     point = point[point.duplicated(keep=False)]
     numbers = [column.name for column in data.columns if column.kind == "float"]
-    alike = frame.loc[point.index, numbers].groupby(point, sort=False)
-    firsts = frame.loc[point.drop_duplicates().index].reset_index(drop=True)
+    alike = frame.loc[frame.index.isin(point.index), numbers].groupby(point, sort=False)
+    firsts = rows_at(frame, point.drop_duplicates().index).reset_index(drop=True)
     shared = {*data.table.key, *data.layout, *apart} - {"node", REPEAT}
     medians = firsts[[name for name in firsts if name in shared]].assign(
         **alike.median().reset_index(drop=True)
@@ -119,7 +121,7 @@ def _medians(
         for count, group in zip(alike.size(), firsts["group_name"].fillna(""), strict=True)
     ]
     medians[_ROW.name] = pd.Series(names, dtype="str")
-    return medians, pd.Series(frame.index.isin(point.index), frame.index)
+    return medians, pd.Series(frame.index.isin(point.index), index)
 
 
 def as_listing(page: Page) -> Page:

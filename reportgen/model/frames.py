@@ -105,6 +105,15 @@ def rows_of(frame: pd.DataFrame, columns: Iterable[str] | None = None) -> list[R
     return [dict(zip(names, cells, strict=True)) for cells in zip(*columns_of_cells, strict=True)]
 
 
+def rows_at(frame: pd.DataFrame, positions: Any) -> pd.DataFrame:
+    """As `iloc`, which would first spell out in full each column that `_repeated` made."""
+    wanted, order = np.unique(np.asarray(positions, int), return_inverse=True)
+    is_wanted = np.zeros(len(frame), bool)
+    is_wanted[wanted] = True
+    kept = {name: pd.Series(column.array[is_wanted], dtype=column.dtype) for name, column in frame.items()}
+    return pd.DataFrame(kept, range(len(wanted))).set_axis(frame.index[wanted]).iloc[order]
+
+
 def group_by(frame: pd.DataFrame, columns: Iterable[str]) -> Any:
     """`groupby` in order of appearance, with unknown as a value like any other."""
     return frame.groupby(list(columns), sort=False, dropna=False, observed=True)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from reportgen.model import parameters
 from reportgen.model.arrays import Ints
-from reportgen.model.frames import RUN, cells_of, group_by, map_rows, stretches
+from reportgen.model.frames import RUN, cells_of, group_by, map_rows, rows_at, stretches
 from reportgen.model.paths import NODE_MARK, Names, NodeFinder, hosts_of, outline_of, with_part, without_marks
 from reportgen.model.schema import Table
 
@@ -50,8 +50,10 @@ def with_places(
     places = placed(results, Names(ignore))
     labels_differ = group_by(places, ["test"])["label"].transform("nunique") > 1
     places["test_label"] = places["label"].mask(labels_differ, places["own_label"]).replace("", None)
-    added = places[["test", "place", "group"]].join(
-        places[["place_name", "group_name", "test_label"]].astype("str")
+    added = (
+        places[["test", "place", "group"]]
+        .astype("int32")
+        .join(places[["place_name", "group_name", "test_label"]].astype("str"))
     )
     return frame.assign(**{str(name): column.array.take(result_of_row) for name, column in added.items()})
 
@@ -79,7 +81,7 @@ def cut_into_results(
     wanted = dict.fromkeys((RUN, *table.key, *_WHERE, *layout, *more))
     columns = [name for name in wanted if name in frame]
     result_of_row, starts = stretches(frame, columns)
-    firsts = frame[columns].iloc[starts]
+    firsts = rows_at(frame[columns], starts)
     cells = {name: cells_of(firsts[name]) for name in columns}
 
     def texts(name: str | None) -> list[str]:

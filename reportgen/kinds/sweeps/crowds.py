@@ -90,16 +90,19 @@ class Crowds:
         """A number for each size of each family that has a median."""
         return pd.Series(group_by(self._points[self._has_median], ["family", "size"]).ngroup())
 
-    @cached_property
-    def _sound(self) -> pd.DataFrame:
-        points = self._points.loc[self._has_median, [*METRICS, "flagged"]]
-        return points[list(METRICS)].mask(points["flagged"], axis=0)
+    def _sound(self, metric: str) -> "pd.Series[float]":
+        return self._points[metric].mask(self._points["flagged"])[self._has_median]
 
     @cached_property
     def _medians(self) -> pd.DataFrame:
         firsts = self._points.loc[self._point.drop_duplicates().index].reset_index(drop=True)
-        alike = self._sound.groupby(self._point)
-        low, middle, high = alike.min(), alike.median(), alike.max()
+        ranges = pd.concat(
+            {name: self._sound(name).groupby(self._point).agg(["min", "median", "max"]) for name in METRICS},
+            axis=1,
+        )
+        low, middle, high = (
+            pd.DataFrame(ranges.xs(name, axis=1, level=1)) for name in ("min", "median", "max")
+        )
         spread = first_known((high - low) / middle.replace(0, np.nan)).where(firsts["pattern"].notna())
         medians = firsts.assign(
             **middle, curve=firsts["family"], role=MEDIAN, repeats=0, spread=spread, flagged=False
@@ -109,11 +112,14 @@ class Crowds:
     @cached_property
     def _fastest_first(self) -> pd.DataFrame:
         """The `family` and `curve` of each place of a crowd of peers."""
-        ratios = self._sound / self._medians[list(METRICS)].to_numpy()[self._point]
-        signs = [SWEEPS[metric].sign for metric in METRICS]
-        slowness = first_known(np.log(ratios.where((ratios > 0) & (ratios < np.inf))) * signs).fillna(0)
+        slowness = pd.Series(np.nan, self._point.index)
+        for metric in METRICS:
+            if slowness.hasnans:
+                ratios = self._sound(metric) / self._medians[metric].to_numpy()[self._point]
+                ratios = ratios.where(ratios.between(0, np.inf, "neither"))
+                slowness = slowness.fillna(SWEEPS[metric].sign * np.log(ratios))
         peers = self._points.loc[self._is_crowded & self._points["pattern"].isna(), ["family", "curve"]]
-        by_place = peers.assign(slowness=slowness).groupby(["family", "curve"])["slowness"]
+        by_place = peers.assign(slowness=slowness.fillna(0)).groupby(["family", "curve"])["slowness"]
         return by_place.mean().sort_values(kind="stable").reset_index()
 
     def _examples(self, slowest: int) -> pd.DataFrame:
@@ -124,7 +130,9 @@ class Crowds:
             self._points.loc[self._has_failed & self._is_crowded, ["curve"]].assign(role="failed"),
         ]
         roles = pd.concat(examples).drop_duplicates("curve")
-        return roles.merge(self._points.drop(columns="role"), on="curve")
+        return roles.merge(
+            self._points[self._points["curve"].isin(roles["curve"])].drop(columns="role"), on="curve"
+        )
 
 
 def _is_crowded(points: pd.DataFrame) -> "pd.Series[bool]":

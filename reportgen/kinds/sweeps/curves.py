@@ -13,7 +13,7 @@ from reportgen.kinds.sweeps.crowds import MEDIAN, Crowds, with_numbered_logs
 from reportgen.kinds.sweeps.points import METRICS, points_of, sizes_of
 from reportgen.kinds.sweeps.table import SWEEPS
 from reportgen.kinds.sweeps.twins import WIDEST_GAP, agreeing_twins
-from reportgen.model.frames import rows_of
+from reportgen.model.frames import rows_at, rows_of
 from reportgen.model.grouping import grouped_by
 from reportgen.model.names import SUITE_TITLES, suite_title
 from reportgen.model.paths import hosts_of
@@ -123,7 +123,7 @@ def suites_of(run: Run, settings: Settings) -> Iterator[Suite]:
     # Other kinds of benchmark fail too, and have no heatmap.
     names = {*rows["suite"].dropna().unique(), *(t["suite"] for t in failed if t["suite"] in SUITE_TITLES)}
     for name in sorted(names, key=lambda name: (name != "rocshmem", name)):
-        own = rows if len(names) == 1 else rows[rows["suite"] == name]
+        own = rows if len(names) == 1 else rows[rows["suite"] == name].reset_index(drop=True)
         yield _suite(name, own, [test for test in failed if test["suite"] == name], run, settings)
 
 
@@ -139,7 +139,7 @@ def _suite(name: str, rows: pd.DataFrame, failed: list[Row], run: Run, settings:
     crowds = Crowds(logged, points["at"].isin(rows.index[has_failed]))
     shown = crowds.in_brief()
     curves, twins = curves_of(rows, shown, run.layout), agreeing_twins(shown, rows)
-    curves += _with_failures(curves, failed, rows[has_failed])
+    curves += _with_failures(curves, failed, rows_at(rows, np.flatnonzero(has_failed)))
     kept = [curve for curve in curves if curve.number not in twins or curve.failures]
     remark = _ON_TWINS if len(kept) < len(curves) else ""
     ops = grouped_by(in_order(kept, run.layout), lambda curve: curve.op)
@@ -187,7 +187,7 @@ def curves_of(rows: pd.DataFrame, shown: pd.DataFrame, layout: Sequence[str]) ->
         sizes=by_curve.size(), repeats=by_curve["repeats"].max(), spread=by_curve["spread"].median()
     )
     about = about.join(by_curve[list(METRICS)].count())
-    keys = rows_of(rows.loc[about["at"]], dict.fromkeys((*SWEEPS.key, *_DESCRIBED_BY, *layout)))
+    keys = rows_of(rows_at(rows, about["at"]), dict.fromkeys((*SWEEPS.key, *_DESCRIBED_BY, *layout)))
     curves = []
     for key, own in zip(keys, rows_of(about.reset_index()), strict=True):
         key |= {"label": key["test_label"], "where": key["place_name"], "family": own["family"]}

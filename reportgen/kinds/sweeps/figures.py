@@ -6,7 +6,7 @@ import pandas as pd
 
 from reportgen.kinds.disagreement import median_of
 from reportgen.kinds.sweeps.curves import Suite
-from reportgen.model.frames import rows_of
+from reportgen.model.frames import rows_at, rows_of
 from reportgen.model.names import sweep_name
 from reportgen.model.repeats import repeats_disagree
 from reportgen.model.schema import Column
@@ -21,24 +21,25 @@ def sweep_figures(suite: Suite) -> Iterator[Figure]:
     metrics = {metric.name: metric for metric in suite.metrics}
     for names, word in ((_RATES, "peak"), (("latency_us",), "lowest")):
         for metric in (metrics[name] for name in names if name in metrics):
-            if len(fit := _quotable(suite, metric)):
+            if (fit := _quotable(suite, metric)).notna().any():
                 yield from _best(suite, fit, metric, word)
                 break
 
 
-def _quotable(suite: Suite, metric: Column) -> pd.DataFrame:
+def _quotable(suite: Suite, metric: Column) -> "pd.Series[float]":
     """An empty message moves nothing, so its time is no latency to boast of."""
     points = suite.points
-    return points[(points[metric.name] > 0) & ~points["flagged"] & (points["size"] != 0)]
+    return points[metric.name].where((points[metric.name] > 0) & ~points["flagged"] & (points["size"] != 0))
 
 
-def _best(suite: Suite, fit: pd.DataFrame, metric: Column, word: str) -> Iterator[Figure]:
-    [point] = rows_of(fit.loc[[(metric.sign * fit[metric.name]).idxmin()]])
+def _best(suite: Suite, fit: "pd.Series[float]", metric: Column, word: str) -> Iterator[Figure]:
+    points = suite.points
+    [point] = rows_of(points.loc[[(metric.sign * fit).idxmin()]])
     if repeats_disagree(suite.spreads["spread"].get(point["curve"])):
         return
-    [row] = rows_of(suite.rows.loc[[point["at"]]])
+    [row] = rows_of(rows_at(suite.rows, [point["at"]]))
     value, scale, remark = point[metric.name], GB_PER_S.get(metric.unit, 1.0), ""
-    peers = fit.loc[(fit["family"] == point["family"]) & (fit["size"] == point["size"]), metric.name]
+    peers = fit[(points["family"] == point["family"]) & (points["size"] == point["size"])].dropna()
     if len(peers) > 2:
         remark = f"; the best of {len(peers):,}, {_range(peers / scale)}"
     elif point["repeats"] > 1:

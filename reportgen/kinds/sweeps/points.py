@@ -27,8 +27,8 @@ def points_of(rows: pd.DataFrame, sizes: "pd.Series[int]", min_bytes: int) -> pd
     differently, so they are kept apart. `at` is the index in `rows` of the point's first repeat.
     """
     points = rows[list(METRICS)].assign(
-        curve=group_by(rows, ["place", "generation"]).ngroup(),
-        family=group_by(rows, ["group", "generation"]).ngroup(),
+        curve=group_by(rows, ["place", "generation"]).ngroup().astype("int32"),
+        family=group_by(rows, ["group", "generation"]).ngroup().astype("int32"),
         size=sizes,
         flagged=rows["flag"].notna(),
         at=rows.index,

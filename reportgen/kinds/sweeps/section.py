@@ -16,6 +16,7 @@ from reportgen.model.blocks import Charts
 from reportgen.model.cutting import MOST_ROWS, cut
 from reportgen.model.data_pages import data_page
 from reportgen.model.document import Page, Section
+from reportgen.model.frames import rows_at
 from reportgen.model.names import sweep_name
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
@@ -42,7 +43,7 @@ def sections(run: Run, settings: Settings) -> Iterator[Section]:
             figures=list(sweep_figures(suite)),
             charts=[headline] if headline else [],
         )
-        repeated = suite.spreads.join(suite.rows, on="at")
+        repeated = suite.spreads.join(rows_at(suite.rows, suite.spreads["at"]), on="at")
         yield with_disagreement(section, repeated, sweep_name)
     yield Section(
         "sweeps", data=_data(suites, unit, run, most), explorer=explorer_of(suites, unit, run.layout, most)
@@ -58,7 +59,7 @@ def _shared_unit(suites: Sequence[Suite]) -> str:
 def _data(suites: Sequence[Suite], unit: str, run: Run, most: int) -> list[Page]:
     if run.sweeps.empty:
         return []
-    rows = pd.concat([suite.rows for suite in suites if len(suite.rows)])
+    rows = pd.concat([suite.rows for suite in suites if len(suite.rows)], ignore_index=True)
     columns = [
         column._replace(unit=unit, number_format="#,##0.00") if column.unit == "GB/s" else column
         for column in SWEEPS.columns

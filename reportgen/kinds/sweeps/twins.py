@@ -4,7 +4,7 @@ import pandas as pd
 
 from reportgen.kinds.sweeps.points import METRICS
 from reportgen.kinds.sweeps.table import SWEEPS
-from reportgen.model.frames import first_known, group_by
+from reportgen.model.frames import first_known, group_by, rows_at
 
 WIDEST_GAP = 0.2
 _NEIGHBOURS = 4
@@ -17,7 +17,7 @@ def agreeing_twins(shown: pd.DataFrame, rows: pd.DataFrame) -> set[int]:
     apart than `WIDEST_GAP`. A crowd's examples go with its median.
     """
     curves = shown.drop_duplicates("curve").set_index("curve")
-    keys = rows.loc[curves["at"]].set_axis(curves.index)
+    keys = rows_at(rows, curves["at"]).set_axis(curves.index)
     is_in_place, is_out_of_place = (keys["placement"] == name for name in ("in-place", "out-of-place"))
     if not (is_in_place.any() and is_out_of_place.any()):
         return set()
