@@ -48,7 +48,7 @@ def with_retest(run: Run, retest: Run, settings: Settings) -> Run:
     for name, frame in run.tables.items():
         if name == FILES.name:
             files = _accounted_for(frame, gone, replaced_by, results.frame.loc[list(successors)], left)
-            rows = pd.concat([files, added[name]])
+            rows = pd.concat([files, _named_alike(added[name], frame, stands_for, results, run.layout)])
         elif (name, "") not in results.rows:
             rows = pd.concat([frame[~frame["source"].isin(gone)], added[name]]).drop_duplicates()
         else:
@@ -127,6 +127,27 @@ def _moved(
         values = {new: dict(results.frame["layout"][old]).get(name) for new, old in own.items()}
         moved[name] = rows[name].fillna(rows[RESULT].map(values).astype(rows[name].dtype))
     return rows.assign(**moved)
+
+
+def _named_alike(
+    added: pd.DataFrame,
+    files: pd.DataFrame,
+    stands_for: Mapping[int, int],
+    results: ResultTable,
+    layout: tuple[str, ...],
+) -> pd.DataFrame:
+    """The same for the re-test's files, which then need not fit the layout."""
+    earlier = added["source"].map(
+        {results[new].source: results[old].source for new, old in stands_for.items()}
+    )
+    names = files.drop_duplicates("source").set_index("source")
+    return added.assign(
+        **{
+            name: added[name].fillna(earlier.map(names[name]).astype("str"))
+            for name in layout
+            if name in added
+        }
+    )
 
 
 def _path_like(old: Result, new: Result) -> str:

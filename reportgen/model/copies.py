@@ -36,13 +36,16 @@ def originals(frame: pd.DataFrame, table: Table, layout: Sequence[str], names: N
     ends = rows[
         rows["fingerprint"].isin(rows.loc[is_last, "fingerprint"]) & (rows["nth"] >= _BEYOND_CHANCE - 1)
     ]
-    ends = ends[ends["fingerprint"].duplicated(keep=False)].assign(is_last=is_last)
+    ends = ends[ends["fingerprint"].duplicated(keep=False)]
     if ends.empty:
         return found
     variety = rows[rows["printed"].isin(ends["printed"])].groupby("printed")["numbers"].nunique()
     ends = ends[ends["printed"].map(variety) >= _BEYOND_CHANCE]
     lengths = frame["source"].iloc[ends.index].map(frame["source"].value_counts()).to_numpy(int)
-    copies = _copies(ends.assign(length=lengths), _what_ran(frame.iloc[ends.index], table, layout, names))
+    copies = _copies(
+        ends.assign(length=lengths, is_last=is_last[ends.index]),
+        _what_ran(frame.iloc[ends.index], table, layout, names),
+    )
     # Of a table's copied beginnings, each row takes the shortest that holds it.
     found[rows.index] = copies.reindex(rows.index).groupby(rows["printed"]).bfill().fillna(-1)
     return found

@@ -330,3 +330,10 @@ def test_where_single_logs_are_often_slow_for_a_night_one_more_is_only_a_suspect
 
     assert state_after(None, None, None, None) == ["confirmed"]
     assert state_after(None, 1, None, 2) == ["suspect"]
+
+
+def test_a_fleet_that_is_judged_a_few_tests_at_a_time_gives_the_same_findings(monkeypatch):
+    parts = [*fleet(8, {2: 1.5}), *fleet(8, {5: 1.3}, op="get"), *fleet(7, op="swap")]
+    whole = section(*parts).findings
+    monkeypatch.setattr("reportgen.judging.fleets.peers._RESULTS_AT_ONCE", 5)
+    assert section(*parts).findings == whole and len(whole) == 3

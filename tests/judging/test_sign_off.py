@@ -89,6 +89,12 @@ def test_a_dead_node_is_named_and_not_the_partners_that_print_the_error():
     assert sections_of_run(run(*parts), GATE)[1].attention[0].text == "n5: failed in 5 of its 5 pairs"
 
 
+def test_a_failing_node_is_not_called_slow_for_its_slow_partner():
+    parts = all_pairs(10, lambda hosts: 2 if 0 in hosts else None if 9 in hosts else 1)
+    assert not_accepted(*parts) == {"n0": "rejected", "n9": "rejected"}
+    assert [finding.node for finding in sections_of_run(run(*parts), GATE)[1].findings] == ["n0"]
+
+
 def test_a_bad_pair_that_could_be_either_node_s_fault_rejects_neither():
     both = {"n1": "incomplete", "n3": "incomplete"}
     assert not_accepted(*all_pairs(6, lambda hosts: 2 if hosts == (1, 3) else 1)) == both
@@ -185,7 +191,16 @@ def test_the_command_signs_off_a_cluster_after_a_retest_inside_its_logs(cli, tmp
 
     (logs / "again").mkdir()
     (logs / "again" / "slurm-17.out").write_text(rccl_log("all_reduce", "node005", random.Random(3)))
-    done = cli("build", "logs", "--retest", "logs/again", "--fail-on-outlier", "--json")
+    done = cli(
+        "build",
+        "logs",
+        "--retest",
+        "logs/again",
+        "--layout",
+        "{node}/{test}.log",
+        "--fail-on-outlier",
+        "--json",
+    )
     assert (done.status, done.json["tone"], done.json["counts"]["tests"]) == (0, "good", 16)
     assert {node["status"] for node in done.json["nodes"]} == {"accepted"}
     book = openpyxl.load_workbook(tmp_path / "report.xlsx", read_only=True)

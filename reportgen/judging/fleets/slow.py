@@ -57,6 +57,11 @@ def slow_members(
                 if host in blamed:
                     pairs_of.setdefault(host, []).append(pair)
         for host, pairs in pairs_of.items():
+            # One that is to blame for failures is not also slow for its pair with a slow node.
+            if all(
+                any(len(pairs_of.get(other, ())) > len(pairs) for other in hosts_of(p.node)) for p in pairs
+            ):
+                continue
             typical = pairs[len(pairs) // 2]._replace(node=host, label=host)
             yield results[typical.result], _flagged(typical, points[typical.Index], results, side, len(pairs))
         for member in rows:

@@ -73,7 +73,7 @@ def _lines(new: Sequence[TargetOutcome], known: Sequence[TargetOutcome], page: s
 
 
 def _nodes(outcome: TargetOutcome) -> list[str]:
-    return [flagged.who for flagged in outcome.missed if flagged.who]
+    return [flagged.who.replace(",", "+") for flagged in outcome.missed if flagged.who]
 
 
 def _in_words(outcome: TargetOutcome) -> str:

@@ -119,8 +119,9 @@ class Crowds:
                 ratios = ratios.where(ratios.between(0, np.inf, "neither"))
                 slowness = slowness.fillna(SWEEPS[metric].sign * np.log(ratios))
         peers = self._points.loc[self._is_crowded & self._points["pattern"].isna(), ["family", "curve"]]
-        by_place = peers.assign(slowness=slowness.fillna(0)).groupby(["family", "curve"])["slowness"]
-        return by_place.mean().sort_values(kind="stable").reset_index()
+        by_place = peers.assign(slowness=slowness.fillna(0)).groupby("curve")
+        places = by_place.agg(family=("family", "first"), slowness=("slowness", "mean"))
+        return places.sort_values("slowness", kind="stable").reset_index()
 
     def _examples(self, slowest: int) -> pd.DataFrame:
         by_family = self._fastest_first.groupby("family")[["curve"]]
