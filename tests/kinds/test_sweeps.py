@@ -205,6 +205,12 @@ def test_a_long_op_has_a_row_for_each_folders_numbered_logs():
     assert len(document_of(run_of(rows), Settings()).explorer.tests) == 8 + 72
 
 
+def test_tests_that_have_no_size_can_be_explored():
+    rows = [sweep(rate, op="barrier", ranks=n, msg_bytes=None)[0] for n, rate in ((2, 512.0), (4, 256.0))]
+    explorer = document_of(run_of(rows), Settings()).explorer
+    assert explorer.values[:, 0].tolist() == [[2], [4]] and (explorer.a, explorer.b) == (0, 1)
+
+
 def test_tiles_side_by_side_share_a_unit():
     def peaks(rows):
         return [f.value for f in document_of(run_of(rows), Settings()).summary.figures if "peak" in f.label]

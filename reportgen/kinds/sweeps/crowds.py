@@ -24,9 +24,9 @@ def with_numbered_logs(points: pd.DataFrame, rows: pd.DataFrame, layout: Sequenc
 
     Their points get a `pattern`, such as 'aws/iter-*'. Other points have none.
     """
-    families = points.drop_duplicates("family")
-    if len(families) <= MOST_ROWS:
+    if points["family"].nunique() <= MOST_ROWS or rows["folder"].nunique() <= FEW:
         return points.assign(pattern=None)
+    families = points.drop_duplicates("family")
     firsts = rows.loc[families["at"]].set_axis(pd.Index(families["family"]))
     folders = group_by(firsts, ["op"])["folder"]
     firsts = firsts[(folders.transform("size") > MOST_ROWS) & (folders.transform("nunique") > FEW)]

@@ -104,7 +104,7 @@ def _opening(curves: Sequence[SweepCurve], values: np.ndarray) -> tuple[int, int
     pairs = np.array([*alike, *pairwise(range(len(curves))), (0, 0)])
     costs = np.log(np.where(values > 0, values, np.nan))
     gaps = np.abs(costs[pairs[:, 0]] - costs[pairs[:, 1]])
-    typical = pd.DataFrame(gaps.reshape(len(pairs), -1)).mean(axis=1).dropna()
+    typical = pd.DataFrame(gaps.reshape(len(pairs), gaps[0].size)).mean(axis=1).dropna()
     of_alike = typical[typical.index < len(alike)]
     chosen = of_alike.idxmax() if len(of_alike) else min(typical.index, default=0)
     a, b = pairs[int(chosen)].tolist()
