@@ -79,7 +79,7 @@ def within_limit(page: Page, findings: Sequence[Finding]) -> Page:
         "medians of groups": medians,
         "rows that are in no group": others,
     }
-    held = ", ".join(f"{len(part):,} {what}" for what, part in parts.items() if len(part))
+    held = " and ".join(f"{len(part):,} {what}" for what, part in parts.items() if len(part))
     remark = f"There are {len(frame):,} rows, over the limit of {data.most:,}. This has {held}. {EXPORT_HINT}"
     kept = pd.concat(parts.values(), ignore_index=True)
     block = replace(data, columns=[_ROW, *data.columns], frame=kept)

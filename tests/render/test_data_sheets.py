@@ -55,6 +55,13 @@ def test_past_its_limit_it_has_the_rows_behind_findings_and_the_medians(tmp_path
     assert "620 rows, over the limit of 300" in book["Data - sweeps"]["A2"].value
 
 
+def test_past_its_limit_it_has_the_rows_that_miss_a_mark(tmp_path, cluster):
+    mark = {"table": "sweeps", "where": {"op": "gather", "msg_bytes": 8}, "metric": "latency_us", "max": 1}
+    _, book = build(tmp_path, cluster, sweeps={"max_data_rows": 1000}, targets=[mark])
+    rows = table_of(book["Data - sweeps"])
+    assert len({row["Node"] for row in rows if row["Op"] == "gather" and row["Source"]}) == 5
+
+
 def test_logs_in_two_units_share_a_column_in_one(tmp_path):
     _, book = build(tmp_path, {"a.log": rocshmem_log([(8, 1, 1.0), (16, 1, 2.0)]), "osu.log": OSU})
     rates = [row["Bandwidth (GB/s)"] for row in table_of(book["Data - sweeps"])]

@@ -11,7 +11,7 @@ from reportgen.judging.ranking.standings import Standings
 from reportgen.model.bar_charts import Bar, bar_chart
 from reportgen.model.charts import MAX_SERIES, Axis, Chart, Series, fitted, log_axis
 from reportgen.model.cutting import SCREENFUL, TOP, cut
-from reportgen.model.size_charts import SizedLine, size_chart
+from reportgen.model.size_charts import SizedLine, on_like_axes, size_chart
 from reportgen.model.words import capital
 
 
@@ -37,7 +37,8 @@ def overlay_charts(standings: Standings, order: Sequence[str]) -> list[Chart]:
         return size_chart(fitted(standings.tests[test], 70), "Size", metric.as_logged, lines)
 
     has_sizes = set(standings.cells.dropna(subset="size")["test"])
-    return list(islice(filter(None, (chart(t) for t in _widest_first(standings) if t in has_sizes)), TOP))
+    charts = islice(filter(None, (chart(t) for t in _widest_first(standings) if t in has_sizes)), TOP)
+    return list(filter(None, on_like_axes(list(charts))))
 
 
 def scaling_charts(standings: Standings, name: str) -> list[Chart]:

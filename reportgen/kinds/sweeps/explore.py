@@ -104,8 +104,8 @@ def _opening(curves: Sequence[SweepCurve], values: np.ndarray) -> tuple[int, int
     pairs = np.array([*alike, *pairwise(range(len(curves))), (0, 0)])
     costs = np.log(np.where(values > 0, values, np.nan))
     gaps = np.abs(costs[pairs[:, 0]] - costs[pairs[:, 1]])
-    typical = pd.DataFrame(gaps.reshape(len(pairs), gaps[0].size)).mean(axis=1).dropna()
-    of_alike = typical[typical.index < len(alike)]
-    chosen = of_alike.idxmax() if len(of_alike) else min(typical.index, default=0)
-    a, b = pairs[int(chosen)].tolist()
-    return a, b, int(np.flatnonzero(~np.isnan(gaps[int(chosen)]).all(axis=1)).max(initial=0))
+    typical = pd.DataFrame(gaps.reshape(len(pairs), gaps[0].size)).mean(axis=1).to_numpy()
+    overlaps = ~np.isnan(typical)
+    chosen = np.nanargmax(typical[: len(alike)]) if overlaps[: len(alike)].any() else overlaps.argmax()
+    a, b = pairs[chosen].tolist()
+    return a, b, int(np.flatnonzero(~np.isnan(gaps[chosen]).all(axis=1)).max(initial=0))

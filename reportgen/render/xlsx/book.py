@@ -11,13 +11,12 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import xlsxwriter
 from xlsxwriter.exceptions import XlsxWriterException
 from xlsxwriter.utility import xl_range_abs
 
 from reportgen.model.errors import ReportgenError
 from reportgen.render.look import WHITE, Logo, Look
-from reportgen.render.xlsx.quick_worksheet import QuickWorksheet, Value, legal
+from reportgen.render.xlsx.quick_worksheet import QuickWorkbook, QuickWorksheet, Value, legal
 from reportgen.render.xlsx.theme import ACCENT, ACCENT_INK, FONT, ON_ACCENT, TINT, Style
 
 _MAX_NAME_CHARS = 31
@@ -93,14 +92,12 @@ class Book:
     def __init__(self, look: Look | None = None) -> None:
         self.look = look = look or Look()
         self._colours = {name: getattr(look, name) for name in (ACCENT, ACCENT_INK, ON_ACCENT, TINT)}
-        self._output = io.BytesIO()
         options = {
-            "in_memory": True,
             "strings_to_formulas": False,
             "strings_to_urls": False,
             "default_format_properties": {"font_name": FONT, "font_size": 11},
         }
-        self._book = xlsxwriter.Workbook(self._output, options)
+        self._book = QuickWorkbook(options)
         self._book.set_size(2400, 1500)
         self._book.set_tab_ratio(85)
         self._formats: dict[Style, Any] = {}
@@ -166,7 +163,7 @@ class Book:
                 legal(key, _MAX_PROPERTY_CHARS), legal(value, _MAX_PROPERTY_CHARS), "text"
             )
         self._book.close()
-        return self._output.getvalue()
+        return self._book.content.getvalue()
 
 
 class SheetWriter:

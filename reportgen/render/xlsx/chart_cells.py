@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reportgen.model.charts import Chart, Series
 from reportgen.render.look import TONE_INK
+from reportgen.render.numbers import fitting_format, numbers_in
 from reportgen.render.xlsx import theme
 from reportgen.render.xlsx.book import Book, Cells
 from reportgen.render.xlsx.charts import SeriesCells, native_chart, range_columns
@@ -149,7 +150,7 @@ def _write_columns(sheet: Sheet, caption: str, columns: Sequence[_Column]) -> li
     for at, (header, values) in enumerate(columns):
         is_text = any(isinstance(value, str) for value in values)
         style = theme.BODY._replace(align="left" if is_text else "right", indent=int(is_text and at > 0))
-        formats.append(sheet.book.format(style))
+        formats.append(sheet.book.format(style._replace(number_format=fitting_format(numbers_in(values)))))
         pixels = _NUMBER_PIXELS if at else _LABEL_PIXELS
         sheet.widen(at, pixels)
         sheet.set_height(lines_needed(header, pixels, theme.HEADER) * theme.LINE_PIXELS + 4)

@@ -1,21 +1,28 @@
-"""A worksheet that keeps the rows of long tables as finished XML, which takes far less time and memory.
+"""XlsxWriter for long tables: their rows are kept as finished XML, and are compressed less hard.
 
 Nothing else uses XlsxWriter's internals. They are why pyproject.toml caps its version.
 """
 
+import io
 import re
 from collections.abc import Sequence
 from functools import cache
 from math import isfinite
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from xlsxwriter import Workbook
+from xlsxwriter.packager import Packager
 from xlsxwriter.utility import xl_col_to_name
 from xlsxwriter.worksheet import Worksheet
 
 MAX_CELL_CHARS = 32_767
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+_COMPRESSION = 3
+"""zlib's usual 6 takes twice as long, for a file that is a seventh smaller."""
 
 Value = str | float | None
 
@@ -27,6 +34,30 @@ def legal(text: str, most: int = MAX_CELL_CHARS) -> str:
     if 2 * len(text) <= most or len(units := text.encode("utf-16-le")) <= 2 * most:
         return text
     return units[: 2 * (most - 8)].decode("utf-16-le", errors="ignore") + "… [cut]"
+
+
+class QuickWorkbook(Workbook):  # type: ignore[misc]
+    """Once it is closed, `content` holds the file."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(io.BytesIO(), options | {"in_memory": True})
+        self.content = io.BytesIO()
+
+    def _get_packager(self) -> Any:
+        return _ZippingPackager(self.content)
+
+
+class _ZippingPackager(Packager):  # type: ignore[misc]
+    def __init__(self, content: io.BytesIO) -> None:
+        super().__init__()
+        self._content = content
+
+    def _create_package(self) -> list[Any]:
+        """Leaves no part for XlsxWriter to zip."""
+        with ZipFile(self._content, "w") as pack:
+            for part, name, _ in super()._create_package():
+                pack.writestr(ZipInfo(name), part.getvalue(), ZIP_DEFLATED, _COMPRESSION)
+        return []
 
 
 class QuickWorksheet(Worksheet):  # type: ignore[misc]
@@ -70,6 +101,12 @@ class QuickWorksheet(Worksheet):  # type: ignore[misc]
 
     def _string_number(self, text: str) -> int:
         return int(self.str_table._get_shared_string_index(legal(text)))
+
+    def _write_row(self, row: int, spans: Any, row_info: Any = None, empty_row: bool = False) -> None:
+        if row_info or empty_row:
+            super()._write_row(row, spans, row_info, empty_row)
+        else:
+            self.fh.write(f'<row r="{row + 1}">')
 
     def _write_cell(self, row: int, column: int, cell: Any) -> None:
         if isinstance(cell, str):
