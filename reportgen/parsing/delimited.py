@@ -60,7 +60,7 @@ def _delimiter_of(line: str, required: Collection[str]) -> str | None:
 
 
 class CsvTable(Header):
-    """The rows under the first header that has the `required` columns, streamed.
+    """The rows of the first header that has the `required` columns, streamed.
 
     Titles, a row of units, empty rows, comments, repeated headers and totals are passed over.
     A row of the wrong length is reported to `results`; `ragged` allows short ones, for tools that write them.
@@ -114,7 +114,7 @@ class CsvTable(Header):
 
     def _rows(self) -> Iterator[tuple[int, list[str], bool]]:
         """Line number, cells and whether the line has its ending. An open quote costs only its own row."""
-        lines = islice(self._file.lines(), self.header_line, None)
+        lines = islice(self._file.lines(), self._lines_before_rows(), None)
         first_key = column_key(self.header[0])
         put_back: list[tuple[int, str]] = []
         while numbered := (put_back.pop() if put_back else next(lines, None)):
@@ -136,6 +136,22 @@ class CsvTable(Header):
             if not first[:1].isdigit() and column_key(first) == first_key and self._is_header(cells):
                 continue
             yield number, cells, line.endswith("\n")
+
+    def _lines_before_rows(self) -> int:
+        """Processes that print at once can put the header among its rows. The lines above it that are as
+        wide are rows too, if each has a fraction, and has its numbers where the row below the header does."""
+        as_wide = {
+            number: line
+            for number, line in islice(self._file.lines(), self.header_line + 1)
+            if line.count(self.delimiter) == len(self.header) - 1 and number != self.header_line
+        }
+        forms = {
+            tuple(cell.strip()[:1].isdigit() for cell in line.split(self.delimiter))
+            for line in as_wide.values()
+        }
+        has_fractions = all(re.search(r"\d\.\d", line) for line in as_wide.values())
+        is_late = self.header_line + 1 in as_wide and len(as_wide) > 1 and len(forms) == 1 and has_fractions
+        return min(as_wide) - 1 if is_late else self.header_line
 
     def _is_units(self, line: int, cells: list[str]) -> bool:
         """Whether a first row has units and no numbers. One that contradicts its header is damage."""

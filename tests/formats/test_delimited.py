@@ -25,6 +25,10 @@ SAVED = {
     "units and totals": CLEAN.replace('\n"', '\n,elements,FLOP/B,GFLOP/s\n"')
     + "Total:,,,100235.25\nmean,,170.7,50117\n",
     "subtotals": CLEAN + "gemm Total,,,99000.75\nTOTAL (2 rows),,,100235.25\ngemm,Total,1,99000.75\n",
+    "late header": "starting\nsaxpy, fused;1048576;0.25;1234.5\n"
+    + ";".join(HEADER)
+    + "\ngemm;4096;341.125;99000.75\n",
+    "another table first": "name,size,watts,volts\nidle,1,140.5,0.8\n" + CLEAN,
     "concatenated": CLEAN.replace("\ngemm", "\n" + ",".join(HEADER) + "\ngemm"),
 }
 
