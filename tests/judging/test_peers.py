@@ -106,6 +106,30 @@ def test_a_place_that_is_no_node_is_a_warning_under_its_own_name(path, said):
     ]
 
 
+def test_a_folder_that_is_slow_in_a_few_of_its_tests_says_in_how_many():
+    parts = (
+        sweep(f"{folder}/{op}.log", 1 + (folder == "d" and op == "get"), op)
+        for folder in "abcd"
+        for op in ("put", "get", "add")
+    )
+    assert warned(*parts) == [
+        "d/ is slower in 1 of its 3 tests; at worst 50% slower than the other 3 folders, "
+        "in get, 2 ranks (get.log)"
+    ]
+
+
+def test_a_median_of_the_faster_half_says_so():
+    found = section(*(sweep(name, by) for name, by in zip("abcd", (1, 1, 2, 2), strict=True)))
+    assert found.pages[0].blocks[-1].charts[0].series[0].name == "Median of the fastest 2"
+    assert "50% slower than the fastest 2 folders" in found.attention[0].text
+
+
+def test_a_few_single_nodes_do_not_stand_for_a_fleet_of_sets():
+    sets = (sweep(f"job{n}.log@a{n},b{n},c{n}", 1 + (n == 2), ranks=24) for n in range(6))
+    (figure,) = section(*(sweep(f"one{n}.log@a{n}") for n in range(4)), *sets).figures
+    assert (figure.label, figure.value) == ("Sets up to speed", "9 of 10")
+
+
 def test_a_heading_that_stands_apart_is_a_warning():
     tables = (
         sweep("", 1 + (name == "far"), logged_settings=f"heading={name}") for name in ("a", "b", "c", "far")

@@ -39,7 +39,8 @@ class Peers:
     members: pd.DataFrame
     """By member: its first `result`, `run`, `node`, `peers`, `what` and `label`; the name of its `test`; its
     median `gap` and the `limit` of that; and `slow_by`, its gap where it is slow, if it is. Where its peers
-    run at two speeds and neither can be blamed, `speed` is 'fast' or 'slow'."""
+    run at two speeds and neither can be blamed, `speed` is 'fast' or 'slow'. Where the slower are blamed, the
+    median is of the others alone; `in_median` counts those that it is of."""
     points: pd.DataFrame
     """By member and size: `metric`, `value`, its peers' `median`, `gap`, and whether it `is_slow` there."""
 
@@ -81,6 +82,7 @@ def _judged(members: pd.DataFrame, points: pd.DataFrame) -> Peers:
     members["speed"], is_behind = _two_speeds(members)
     if is_behind.any():
         points, members["gap"] = _against_median(points, points["cost"].mask(points["member"].map(is_behind)))
+    members["in_median"] = (~is_behind).groupby(members["peers"]).transform("sum")
     members["limit"] = _limits(members, points, members["gap"].mask(is_behind))
     points["is_slow"] = _slow_points(members, points)
     members["slow_by"] = points[points["is_slow"]].groupby("member")["gap"].median()

@@ -31,8 +31,8 @@ class Flagged(NamedTuple):
     """Which link or GPU is slow."""
     words: str = ""
     """'bandwidth 20% below the median'."""
-    others: int = 0
-    """How many peers it has."""
+    against: str = ""
+    """'the other 5 folders'."""
 
     @property
     def is_known(self) -> bool:
@@ -120,14 +120,16 @@ def _flagged(
         key=known(result.key),
     )
     link = "" if member.what in (NODE, *PLACES) else member.label
-    return Flagged(finding, member.test, who, member.slow_by, what, link, words, member.others)
+    return Flagged(finding, member.test, who, member.slow_by, what, link, words, against)
 
 
 def _described(member: Any, result: Result) -> tuple[str, str, str, str]:
     """`Flagged.what` and `Flagged.who`, the finding's name, and what it is set against."""
     if member.what in PLACES:
         name = f"{member.test} in {result.group_name or member.label}"
-        return member.what, member.label, name, f"the other {count_of(member.others, member.what)}"
+        which = "other" if member.in_median > member.others else "fastest"
+        others = count_of(min(member.in_median, member.others), member.what)
+        return member.what, member.label, name, f"the {which} {others}"
     if member.what == NODE:
         what = {1: NODE, 2: "pair"}.get(len(hosts_of(member.node)), "set")
         return what, member.label, f"{member.test} on {member.label}", "the median"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -102,7 +103,7 @@ def fleet_section(
         figures=figures,
         attention=[
             *_node_lines(fleet, of_nodes, name),
-            *_place_lines(of_places, name),
+            *_place_lines(fleet, of_places, name),
             *_doubts(fleet, of_nodes, name),
         ],
         charts=charts[:1] if nodes and nodes.members["slow_by"].notna().any() else [],
@@ -130,9 +131,14 @@ def _is_of_one_node(flagged: Flagged) -> bool:
 
 
 def _census(fleet: Fleet) -> tuple[str, int, int]:
-    """Whether nodes or pairs were compared, how many of them are not slow, and how many there are."""
+    """What was compared, how many of them are not slow, and how many there are.
+
+    Single nodes stand for the fleet only if most of its hosts were compared alone.
+    """
     everyone = set(fleet.nodes.members["node"].unique()) if fleet.nodes else set()
     singles = {node for node in everyone if len(hosts_of(node)) == 1}
+    if 2 * len(singles) <= len({host for node in everyone for host in hosts_of(node)}):
+        singles = set()
     noun = "node" if singles else "pair" if {len(hosts_of(node)) for node in everyone} == {2} else "set"
     named, counted = {flagged.finding.node for flagged in fleet.slow}, singles or everyone
     if fleet.nodes and not singles:
@@ -214,12 +220,16 @@ def _node_lines(fleet: Fleet, told: Sequence[Flagged], page: str) -> list[Item]:
     return _shortened(lines, [*only_failing, *by_node], page)
 
 
-def _place_lines(told: Sequence[Flagged], page: str) -> list[Item]:
+def _place_lines(fleet: Fleet, told: Sequence[Flagged], page: str) -> list[Item]:
     """'c3-12/ is 43% slower than the other 11 folders, in osu_bw'."""
     by_place, lines = _by_who(sorted(told, key=lambda flagged: flagged.is_known)), []
     for who, own in by_place.items():
-        others = count_of(own[0].others, own[0].what)
-        words = f"{who} is {speed_in_words(np.exp(-own[0].gap))} than the other {others}, in {_tests(own)}"
+        worst, tests = own[0], sum((peers.members["label"] == who).sum() for peers in fleet.peers)
+        words = f"{speed_in_words(np.exp(-worst.gap))} than {worst.against}, in {worst.test}"
+        if tests > 1:
+            log = PurePosixPath(worst.finding.source or "").name
+            words = f"slower in {len(own):,} of its {tests:,} tests; at worst {words} ({log})"
+        words = f"{who} is {words}"
         if all(flagged.is_known for flagged in own):
             lines.append(Item("neutral", "Known", words + _since(own), anchor_of_slow(page, who)))
         else:
@@ -247,7 +257,7 @@ def _two_speeds(mixed: pd.DataFrame) -> str:
     gaps = mixed.pivot_table("gap", "peers", "speed", "median")
     apart = gaps["slow"] - gaps["fast"]
     own = mixed[mixed["peers"] == apart.idxmax()]
-    faster = own.loc[own["speed"] == "fast", "label"].tolist()
+    faster = own.loc[own["speed"] == "fast", "label"].str.replace(",", "+").tolist()
     lead = speed_in_words(np.exp(apart.max()))
     words = f"{listed(faster)} are {lead} than the other {len(own) - len(faster):,}"
     return f"{words} in {and_others(own['test'].iloc[0], len(apart) - 1, 'other test')}"

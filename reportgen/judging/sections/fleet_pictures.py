@@ -59,6 +59,11 @@ def charts_of(peers: Peers, results: ResultTable, page: str) -> list[Chart]:
     return charts
 
 
+def _median_of(members: pd.DataFrame) -> str:
+    count = members["in_median"].iloc[0]
+    return f"Median of {count:,}" if count == len(members) else f"Median of the fastest {count:,}"
+
+
 def _lines(members: pd.DataFrame, points: pd.DataFrame, colours: dict[str, str]) -> Chart | None:
     """Speeds as a share of the median, since a tenth is lost on an axis that spans a whole sweep."""
     points = points.assign(speed=100 * np.exp(-points["gap"]), size=points["size"].fillna(0).astype(int))
@@ -67,7 +72,7 @@ def _lines(members: pd.DataFrame, points: pd.DataFrame, colours: dict[str, str])
     low, high = (sound.quantile(share) for share in _BAND)
     lines = [
         SizedLine(
-            f"Median of {len(members):,}",
+            _median_of(members),
             low.index.to_numpy(),
             np.full(len(low), 100.0),
             low.to_numpy(),
@@ -91,7 +96,7 @@ def _bars(members: pd.DataFrame, points: pd.DataFrame, results: ResultTable) -> 
     metric = results[members["result"].iloc[0]].metrics[points["metric"].iloc[0]]
     slowest = members.sort_values("gap", ascending=False, kind="stable")[:TOP]
     values = points.set_index("member")["value"] / metric.scale
-    bars = [Bar(f"Median of {len(members):,}", points["median"].iloc[0] / metric.scale)]
+    bars = [Bar(_median_of(members), points["median"].iloc[0] / metric.scale)]
     for member, label, slow_by in slowest[["label", "slow_by"]].itertuples():
         bars.append(Bar(label, values[member], colour=GREY if pd.isna(slow_by) else RED))
     return bar_chart(fitted(members["test"].iloc[0], 70), "", Axis(metric.as_logged.header), bars)
