@@ -98,12 +98,13 @@ def _replacements(results: ResultTable) -> Iterator[tuple[int, list[int]]]:
         yield number, closest if is_clear else []
 
 
-def _likeness(old: Result, new: Result) -> tuple[int, bool, bool]:
-    """How many parts their paths share at the end; whether their settings agree; and, if their files have
-    different names, whether their keys are the same. A crash may have left only part of its key."""
+def _likeness(old: Result, new: Result) -> tuple[int, bool, bool, bool]:
+    """How many parts their paths share at the end; whether their settings agree; if their files have
+    different names, whether their keys are the same, since a crash may have left only part of its key; and
+    whether they ran in the same direction."""
     shared = len(commonprefix([old.path.split("/")[::-1], new.path.split("/")[::-1]]))  # noqa: RUF071
     settings = (tuple(parameters.split(result.logged_settings).items()) for result in (old, new))
-    return shared, agree(*settings), shared > 0 or old.test_key == new.test_key
+    return shared, agree(*settings), shared > 0 or old.test_key == new.test_key, old.ran_on == new.ran_on
 
 
 def _usual_places(results: ResultTable) -> dict[int, int]:

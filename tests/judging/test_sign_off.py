@@ -176,6 +176,13 @@ def test_a_retest_does_not_clear_what_it_did_not_repeat(other, again):
     assert (merged.tables[table]["source"] == row["source"]).any()
 
 
+def test_a_retest_of_one_direction_does_not_clear_the_other():
+    merged = with_retest(
+        run(sweep("all.log@a,b", 2), sweep("all.log@b,a", 2)), run(sweep("all.log@a,b")), GATE
+    )
+    assert set(merged.sweeps.loc[merged.sweeps["source"] == "all.log", "node"]) == {"b,a"}
+
+
 def test_folders_with_no_node_are_replaced_only_where_it_is_plain_which():
     first = [sweep(f"c3-{n}", 2 if n == 1 else 1) for n in range(6)]
     assert retested(first, [sweep("c3-1")])[0] == {"c3-1/put.log": "Repaired"}
@@ -203,6 +210,7 @@ def test_the_command_signs_off_a_cluster_after_a_retest_inside_its_logs(cli, tmp
     )
     assert (done.status, done.json["tone"], done.json["counts"]["tests"]) == (0, "good", 16)
     assert {node["status"] for node in done.json["nodes"]} == {"accepted"}
+    assert done.json["verdict"].startswith("Signed off after the re-test. ")
     book = openpyxl.load_workbook(tmp_path / "report.xlsx", read_only=True)
     cells = {name: {cell for row in book[name].values for cell in row} for name in book.sheetnames}
     assert {"All 8 nodes are accepted.", "node005", "Supplier"} <= cells["Sign-off"]

@@ -10,7 +10,7 @@ from reportgen.model.document import Page, Section
 from reportgen.model.paths import hosts_of
 from reportgen.model.run import Run
 from reportgen.model.schema import Row, text, whole
-from reportgen.model.summary import Figure, Item, Tone
+from reportgen.model.summary import Figure, Item, Tone, Verdict
 from reportgen.model.units import count_of
 from reportgen.model.words import capital, in_a_row, listed
 
@@ -52,12 +52,14 @@ def sign_off_section(found: SignOff, marks: list[TargetOutcome], run: Run) -> Se
     if counts["accepted"] < len(found.nodes):
         attention.append(Item("bad" if counts["rejected"] else "warning", _PAGE, capital(whole_line), _PAGE))
     others = in_a_row([f"{counts[status]:,} {status}" for status in STATUSES[:-1] if counts[status]])
+    outcome = f"{'not ' if attention or found.loose_ends else ''}signed off after the re-test"
     return Section(
         "sign-off",
         [Page(_PAGE, "Each node accepted, rejected or incomplete", blocks, remark=_RULE)],
         figures=[Figure("Nodes accepted", f"{counts['accepted']:,} of {len(found.nodes):,}", others, _PAGE)],
         attention=attention,
         nodes=found.nodes,
+        answer=Verdict(outcome, f"{capital(outcome)}.", "neutral", ()) if run.retested else None,
     )
 
 
