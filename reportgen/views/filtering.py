@@ -88,7 +88,23 @@ def _filtered(run: Run, where: Where) -> Run:
     # A folder that has lost all its results takes its facts along, or its node would seem to lack its tests.
     gone = set(run.folders) - {above for folder in kept.folders for above in folder_and_parents(folder)}
     tables[ENVIRONMENT.name] = run.environment[~run.environment["folder"].isin(gone)].reset_index(drop=True)
+    tables[FILES.name] = _without_trouble_left_out(run, kept, where)
     return replace(run, tables=tables, filtered=in_words(where))
+
+
+def _without_trouble_left_out(run: Run, kept: Run, where: Where) -> pd.DataFrame:
+    """The files. One is no longer in trouble if its path is left out, or all its failed tests are."""
+    files = run.files.copy()
+    of_paths = ("source", "folder", *run.layout)
+    by_path = {key: wanted for key, wanted in where.items() if key.removesuffix(NOT) in of_paths}
+    before, after = (one.tests.loc[one.tests["status"] == "failed", "source"] for one in (run, kept))
+    is_left_out = (files["source"].isin(before) & ~files["source"].isin(after)) | ~not_contradicting(
+        files, by_path
+    )
+    is_left_out &= files["status"] != "ok"
+    files.loc[is_left_out, "status"] = np.where(files["status"] == "partial", "ok", "skipped")[is_left_out]
+    files.loc[is_left_out, "message"] = "its faults are left out by --where"
+    return files
 
 
 def _kept(table: str, frame: pd.DataFrame, where: Where) -> np.ndarray:

@@ -27,6 +27,16 @@ def test_the_example_configs_work_on_the_sample_logs(name, tmp_path):
     assert f"### {title}" in outputs[2].read_text()
 
 
+@pytest.mark.parametrize("where", [{"source!": "bad/*"}, {"op!": "allreduce"}])
+def test_a_failure_that_where_leaves_out_is_no_damaged_file(tmp_path, where):
+    crashed = (
+        "# OSU MPI Allreduce Latency Test v7.5\n# Size       Avg Latency(us)\n4  1.50\nSegmentation fault\n"
+    )
+    logs = write_tree(tmp_path / "logs", {"put.log": rocshmem_log(), "bad/x.log": crashed})
+    summary = reportgen.build(logs, tmp_path / "r.md", reportgen.load_settings(where=where)).summary
+    assert (summary.tone, summary.counts["damaged_files"]) == ("good", 0)
+
+
 def test_where_filters_the_tables_that_have_the_column_and_the_report_says_so(tmp_path):
     settings = reportgen.load_settings(where={"op": ["wg*"], "workgroups!": ["16"]})
     report = reportgen.build(SAMPLE_LOGS, tmp_path / "report.md", settings)
