@@ -13,6 +13,8 @@ from reportgen.model.units import count_of
 from reportgen.model.words import capital, in_a_row
 
 _NODES_NAMED = 4
+_FEW_UNKNOWN = 0.05
+"""Up to this share of the files read, those of no known format get only a line below the verdict."""
 _NO_MARKS = ' "Passed" means finished with valid results; no pass marks were set.'
 
 
@@ -91,7 +93,7 @@ def with_late_doubt(summary: Summary, doubt: str, items: Sequence[Item]) -> Summ
 
 def with_unread(verdict: Verdict, trouble: Trouble) -> Verdict:
     """Whatever else the verdict says, it counts what could not be read."""
-    if trouble.has_many_unknown:
+    if trouble.has_many_unknown and len(trouble.unknown) > _FEW_UNKNOWN * trouble.files_read:
         # Green would speak for the whole folder.
         is_partial = verdict.tone == "good" and len(trouble.unknown) > trouble.files_read
         sentence = f"{verdict.sentence} {len(trouble.unknown):,} text files of no known format were not read."

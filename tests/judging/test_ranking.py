@@ -227,7 +227,7 @@ def test_the_verdict_leads_with_the_ranking_and_failures_follow(tmp_path):
     summary = ranked(tmp_path, files, layout="{cloud}", by="cloud").summary
     assert (summary.headline, summary.tone) == ("a is the fastest cloud, 1 failed test", "bad")
     assert summary.verdict.startswith(
-        "By cloud, a leads and is 2.0 times faster than b. Nothing could be ranked for c. 1 of 3 tests failed"
+        "By cloud, a leads and is 2.0 times faster than b on average. Nothing could be ranked for c. 1 of 3"
     )
 
 
@@ -269,7 +269,20 @@ def test_of_a_contenders_own_set_ups_the_fastest_counts(tmp_path):
     files = {"aws/eks/x.log": osu(4), "aws/hpc/x.log": osu(1), "azure/aks/x.log": osu(2)}
     document = ranked(tmp_path, files, layout="{cloud}/{service}", by="cloud")
     assert scores(document) == {"aws": 1, "azure": 0.5}
-    assert "the fastest of a cloud's set-ups counts" in document.summary.verdict
+    assert "in each test the fastest counts for aws (service=eks, service=hpc)" in said(document)
+
+
+def test_tables_whose_headings_differ_only_in_numbers_are_repeats(tmp_path):
+    pairs = "".join(f"Pairwise test for nodes q-{n} q-{n + 7}\n{osu(n)}" for n in (1, 2, 3))
+    document = ranked(tmp_path, {"a/x.log": pairs, "b/x.log": osu(4)}, layout="{cloud}", by="cloud")
+    assert scores(document) == {"a": 1, "b": 0.5}
+
+
+def test_the_verdict_names_the_winners_at_both_ends_where_all_tests_agree(tmp_path):
+    files = {"a/x.log": osu(1.5, above=2**14), "b/x.log": osu(1.2)}
+    files |= {"a/g.log": osu(1.5, "Gather", above=2**10), "b/g.log": osu(1.2, "Gather")}
+    summary = ranked(tmp_path, files, layout="{build}", by="build").summary
+    assert "in 2 tests: a wins the smallest, and b the largest." in summary.verdict
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ class Matched(NamedTuple):
     results: pd.DataFrame
     """By result: its `contender`, its `test` and that test's `name`. `entry` has the layout's names that go
     with the contender, as in 'service=eks'. Results of one entry are plainly repeats if they share a
-    `variant`; they may be if they share an `outline`, which has no numbers from their paths."""
+    `variant`; they may be if they share an `outline`, which has no numbers from paths or headings."""
     ignored: list[str]
     """The columns and the layout's names that were matched across."""
 
@@ -98,7 +98,7 @@ def _in_table(results: pd.DataFrame, layout: pd.DataFrame, table: Table, also: s
         test=test + results.index[0],
         name=map_rows(key.join(layout), described),
         variant=path + settings,
-        outline=in_words + settings,
+        outline=in_words + settings.map(_with_heading_in_outline),
     )
     return Matched(found, ignored)
 
@@ -111,6 +111,11 @@ def _numbered(key: pd.DataFrame, layout: pd.DataFrame) -> "pd.Series[int]":
 def _without(name: str, cell: str | None) -> str | None:
     values = parameters.split(cell)
     return parameters.joined(values | {name: None}) if name in values else cell
+
+
+def _with_heading_in_outline(settings: str) -> str:
+    heading = parameters.split(settings).get(parameters.HEADING)
+    return settings.replace(heading, outline_of(heading)) if heading else settings
 
 
 def _changes_only_with(

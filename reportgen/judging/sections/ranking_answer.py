@@ -24,10 +24,10 @@ def answer_of(standings: Standings, name: str) -> Verdict:
         sentence = f"{capital(headline)}: {first} and {second} are level."
     else:
         headline = f"{first} is the fastest {name}"
-        sentence = f"By {name}, {first} leads and is {_margin(standings)}."
+        sentence = f"By {name}, {first} leads and is {_margin(standings)} on average."
     if len(standings.scored) < len(standings.tests):
         headline += f" ({len(standings.scored):,} of {len(standings.tests):,} tests scored)"
-    sentences = [sentence, _changes_of_lead(standings), *_limits(standings, name)]
+    sentences = [sentence, _changes_of_lead(standings), *_limits(standings)]
     return Verdict(headline, " ".join(filter(None, sentences)), "neutral", ())
 
 
@@ -73,8 +73,7 @@ def remarks_on(standings: Standings, name: str) -> Iterator[Item]:
         yield Item("neutral", "Not all alike", said, PAGE)
     if standings.entries:
         each = [f"{contender} ({listed(entries)})" for contender, entries in standings.entries.items()]
-        said = f"in each test the fastest counts for {listed(each)}. --where picks one"
-        yield Item("neutral", "Several set-ups", said, PAGE)
+        yield Item("neutral", "Several set-ups", f"in each test the fastest counts for {listed(each)}", PAGE)
 
 
 def _is_tie(standings: Standings) -> bool:
@@ -98,10 +97,10 @@ def _why_no_score(standings: Standings, name: str) -> str:
 
 
 def _tests_by_leads(standings: Standings) -> list[tuple[Sequence[Lead], str]]:
-    """The scored tests, named together where their leads are the same. Changes of lead come first."""
+    """The scored tests, named together where their leads are the same. The largest groups come first."""
     tests = [test for test in standings.scored if test in standings.leads]
     alike = grouped_by(tests, lambda test: tuple(standings.leads[test]))
-    in_order = sorted(alike.items(), key=lambda one: (len(one[0]) == 1, -len(one[1]), len(one[0])))
+    in_order = sorted(alike.items(), key=lambda one: (-len(one[1]), len(one[0]) == 1, len(one[0])))
     return [
         (leads, and_others(standings.tests[own[0]], len(own) - 1, "other test")) for leads, own in in_order
     ]
@@ -112,11 +111,15 @@ def _changes_of_lead(standings: Standings) -> str:
     if len(changing) == 1 and len(changing[0][0]) <= FEW:
         [(leads, tests)] = changing
         return f"The lead changes in {tests}: {leads_in_words(leads)}."
-    count = sum(len(standings.leads.get(test, ())) > 1 for test in standings.scored)
-    return f"The lead changes with size in {count_of(count, 'test')}." if count else ""
+    every = [leads for test in standings.scored if len(leads := standings.leads.get(test, [])) > 1]
+    if not every:
+        return ""
+    (small, large), *others = {(leads[0].winner, leads[-1].winner) for leads in every}
+    ends = "" if others or small == large else f": {small} wins the smallest, and {large} the largest"
+    return f"The lead changes with size in {count_of(len(every), 'test')}{ends}."
 
 
-def _limits(standings: Standings, name: str) -> Iterator[str]:
+def _limits(standings: Standings) -> Iterator[str]:
     """What the score does not rest on."""
     if len(standings.scored) < len(standings.tests):
         why = [f"{one} lacks {len(tests):,}" for one, tests in standings.lacking.items()]
@@ -125,8 +128,6 @@ def _limits(standings: Standings, name: str) -> Iterator[str]:
             why.append(f"unlike logs disagree in {len(unlike):,}")
         sentence = f"The score rests on {len(standings.scored):,} of {len(standings.tests):,} tests"
         yield f"{sentence}: {'; '.join(why)}." if why else f"{sentence}."
-    if standings.entries:
-        yield f"In each test, the fastest of a {name}'s set-ups counts."
     if standings.without_results:
         yield f"Nothing could be ranked for {listed(standings.without_results)}."
 
@@ -144,13 +145,9 @@ def _absent_tests(standings: Standings) -> Iterator[Item]:
 
 
 def _unlike_logs(standings: Standings) -> Iterator[Item]:
-    """Tests that have the same logs share a line."""
-    alike = grouped_by(standings.unlike, lambda one: (one.contender, tuple(one.logs)))
-    named, rest = first_and_rest(list(alike.items()), 2 * FEW)
-    for (contender, logs), own in named:
+    """A line for each contender, with the logs of its first such test."""
+    for contender, own in grouped_by(standings.unlike, lambda one: one.contender).items():
         tests = and_others(standings.tests[own[0].test], len(own) - 1, "other test")
-        said = f"{contender} has unlike logs of {tests}: {listed(logs)}. --where picks one"
-        yield Item("warning", "Not scored", said, PAGE)
-    if rest:
-        said = f"{sum(len(own) for _, own in rest):,} more tests have unlike logs"
-        yield Item("warning", "Not scored", said, PAGE)
+        advice = ". --where picks one" if standings.scores.empty else ""
+        logs = listed(own[0].logs, FEW if advice else 2)
+        yield Item("warning", "Not scored", f"{contender} has unlike logs of {tests}: {logs}{advice}", PAGE)

@@ -12,6 +12,8 @@ from reportgen.model.frames import group_by, map_rows, rows_of
 from reportgen.model.grouping import grouped_by
 from reportgen.model.names import suite_title, sweep_name
 from reportgen.model.run import Run
+from reportgen.model.schema import Row
+from reportgen.model.units import count_of
 from reportgen.model.words import listed
 
 _POINT_TO_POINT = ("put", "get")
@@ -97,10 +99,15 @@ def _sources(rows: pd.DataFrame) -> Iterator[str]:
         if own["suite"].nunique() > 1:
             logs = grouped_by(rows_of(own.drop_duplicates(["suite", "source"])), itemgetter("suite"))
             used = (
-                f"{suite_title(suite)}'s {listed([row['source'] for row in its])}"
+                f"{suite_title(suite)}'s {listed([row['source'] for row in its])}{_effort(its[0])}"
                 for suite, its in logs.items()
             )
             yield f"For {like}: {'; '.join(used)}."
+
+
+def _effort(row: Row) -> str:
+    """A kernel of few workgroups cannot fill a link, so its bandwidth is not its library's best."""
+    return f", run with {count_of(row['workgroups'], 'workgroup')}" if row["workgroups"] else ""
 
 
 def _as_like_tests(rows: pd.DataFrame) -> pd.DataFrame:
