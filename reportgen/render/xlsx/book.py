@@ -23,6 +23,8 @@ _MAX_NAME_CHARS = 31
 _MAX_PROPERTY_CHARS = 255
 _MAX_ROW_PIXELS = 545
 _MAX_BREAKS = 1_000
+_ROWS_AT_ONCE = 2_500
+"""Bounds the memory that a long table's XML takes while it is being made."""
 _PRINTED_PIXELS = 980
 """The width between the margins, less what wider fonts may need."""
 
@@ -199,7 +201,10 @@ class SheetWriter:
     def write_columns(self, first_row: int, columns: Sequence[Any], styles: Sequence[Style]) -> None:
         """The quickest way, for whole rows that are held as pandas' or NumPy's columns."""
         arrays = [pa.array(column, from_pandas=True) for column in columns]
-        _check(self._sheet.write_columns(first_row, arrays, list(map(self._book.format, styles))))
+        formats = list(map(self._book.format, styles))
+        for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):
+            some = [array[start : start + _ROWS_AT_ONCE] for array in arrays]
+            _check(self._sheet.write_columns(first_row + start, some, formats))
 
     def span(
         self, row: int, first: int, last: int, value: Value, style: Style, link: Place | None = None

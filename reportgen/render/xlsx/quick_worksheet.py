@@ -57,6 +57,7 @@ class _ZippingPackager(Packager):  # type: ignore[misc]
         with ZipFile(self._content, "w") as pack:
             for part, name, _ in super()._create_package():
                 pack.writestr(ZipInfo(name), part.getvalue(), ZIP_DEFLATED, _COMPRESSION)
+                part.close()
         return []
 
 
