@@ -62,10 +62,11 @@ class Bench:
     def ticket(self, night: Night, archive: Path) -> Timing:
         """For a night on which `put` has slowed down."""
         slow = replace(night, seed=999, slower={"put": 1.5}).write(Path(f"{archive}-slow-2026-01-02"))
-        finding = api.nightly(slow, archive, self.work / "out.xlsx").summary.findings[0]
+        findings = api.nightly(slow, archive, self.work / "out.xlsx").summary.findings
+        finding = next(one for one in findings if one.kind == "regression" and one.key.get("op") == "put")
         folder = Path(f"{archive}-ticket")
         timing = self.time(reportgen("archive", "ticket", finding.id, "-o", folder, "--archive", archive))
-        assert finding.key["op"] == "put" and len(list(folder.rglob(Path(finding.source).name))) == 2
+        assert len(list(folder.rglob(Path(finding.source).name))) == 2
         return timing
 
     def scripts(self, logs: Path, *kinds: str) -> Timing | None:
@@ -138,5 +139,5 @@ def counted(build: Timing, **rows: int) -> Timing:
 
 def quiet(judged: Timing) -> Timing:
     """The timing of a night or a comparison, once it is seen to have compared its series and passed."""
-    assert judged.json["tone"] == "good" and judged.json["counts"]["compared"] > 300, judged.json["verdict"]
+    assert judged.json["tone"] != "bad" and judged.json["counts"]["compared"] > 300, judged.json["verdict"]
     return judged

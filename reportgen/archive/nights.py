@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 CACHE = ".cache"
 _CACHED_FILES = 40
+_SMALL_NIGHT_ROWS = 10_000
+"""Opening such a night's files takes longer than judging it, and its rows take little memory."""
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 _NightTables = tuple[Night, dict[str, pa.Table]]
@@ -49,6 +51,7 @@ class ArchivedNights:
         if tonight:
             self.nights.append(tonight[0])
         self.acceptances = acceptances
+        self._last_read: tuple[Wanted, dict[int, _NightTables]] = {}, {}
 
     def read(
         self, start: int, stop: int, columns: Mapping[str, Sequence[str]], layout: Sequence[str] = ()
@@ -60,7 +63,7 @@ class ArchivedNights:
             table: [TABLES[table].by_name.get(name) or text(name, name) for name in names]
             for table, names in columns.items()
         }
-        found = list(filter(None, (_latest_sound(wanted, runs) for runs in self._runs_by_date[start:stop])))
+        found = self._stored(wanted, range(len(self._runs_by_date))[start:stop])
         if self._tonight and start < len(self.nights) <= stop:
             night, run = self._tonight
             found.append((night, {name: _as_if_stored(run.tables[name], wanted[name]) for name in wanted}))
@@ -70,6 +73,14 @@ class ArchivedNights:
             for name in wanted
         }
         return Past([night for night, _ in found], frames, layout)
+
+    def _stored(self, wanted: Wanted, indices: range) -> list[_NightTables]:
+        """The batches of a replay overlap, so small nights are kept from one call to the next."""
+        known = self._last_read[1] if self._last_read[0] == wanted else {}
+        every = ((at, known.get(at) or _latest_sound(wanted, self._runs_by_date[at])) for at in indices)
+        found = {at: one for at, one in every if one}
+        self._last_read = wanted, {at: one for at, one in found.items() if one[0].rows <= _SMALL_NIGHT_ROWS}
+        return [(night, dict(tables)) for night, tables in found.values()]
 
     def summary(self, index: int) -> Summary | None:
         """What was stored as the summary of `nights[index]`; None if that is damaged, or is tonight."""
