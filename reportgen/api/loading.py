@@ -59,6 +59,11 @@ def load(paths: Paths, settings: Settings | None = None, *, digests: bool = Fals
 
 def load_retested(paths: Paths, retests: Sequence[Path], settings: Settings) -> Run:
     """A re-test may lie inside the first logs."""
+    for path in retests:
+        if any(first.resolve().is_relative_to(path.resolve()) for first in as_paths(paths)):
+            raise ReportgenError(
+                f"--retest {path} holds the first logs too; put the later ones in a folder of their own"
+            )
     run = load_whole(paths, settings, without=retests)
     for path in retests:
         run = with_retest(run, load_whole(path, settings), settings)

@@ -14,7 +14,7 @@ import pandas as pd
 from msgspec import structs
 
 from reportgen.judging.failures import is_failure_of
-from reportgen.judging.results import RESULT, Result, ResultTable, results_of, stacked
+from reportgen.judging.results import IS_COPY, RESULT, Result, ResultTable, results_of, stacked
 from reportgen.model import parameters
 from reportgen.model.frames import RUN
 from reportgen.model.paths import NODE_MARK, hosts_of
@@ -32,7 +32,8 @@ def with_retest(run: Run, retest: Run, settings: Settings) -> Run:
     }
     # The re-test's own name may be all that tells its node.
     placed = {name: frame.assign(**{STANDS_AT: frame["source"]}) for name, frame in added.items()}
-    results = results_of(stacked([run.tables, placed]), structs.replace(settings, targets=()), run.layout)
+    both = {name: frame.assign(**{IS_COPY: False}) for name, frame in stacked([run.tables, placed]).items()}
+    results = results_of(both, structs.replace(settings, targets=()), run.layout)
     replaces = dict(_replacements(results))
     successors = {old: new for new, olds in replaces.items() for old in olds}
     stands_for = _usual_places(results) | {new: olds[0] for new, olds in replaces.items() if olds}
@@ -53,7 +54,7 @@ def with_retest(run: Run, retest: Run, settings: Settings) -> Run:
             rows = pd.concat([frame[~frame["source"].isin(gone)], added[name]]).drop_duplicates()
         else:
             rows = _moved(results.rows[name, ""], stands_for, results, run.layout)
-            rows = rows[~rows[RESULT].isin(successors)].drop(columns=[RUN, RESULT])
+            rows = rows[~rows[RESULT].isin(successors)].drop(columns=[RUN, RESULT, IS_COPY])
         tables[name] = rows.reset_index(drop=True)
     earlier = run.retested or Retested(run, (), frozenset())
     return replace(

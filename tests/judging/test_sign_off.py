@@ -14,7 +14,7 @@ from reportgen.judging.retests import with_retest
 from reportgen.judging.sections.within import sections_of_run, sign_off_beside_changes
 from reportgen.model.settings import Settings, Target
 from tests.judging.fleet_runs import attempt, played, result, sweep
-from tests.judging.runs import run
+from tests.judging.runs import gemm, run
 
 GATE = Settings(sign_off=True)
 MARK = Target("sweeps", "latency_us", {"op": "put", "msg_bytes": 1024}, max=6, name="quick")
@@ -181,6 +181,16 @@ def test_a_retest_of_one_direction_does_not_clear_the_other():
         run(sweep("all.log@a,b", 2), sweep("all.log@b,a", 2)), run(sweep("all.log@a,b")), GATE
     )
     assert set(merged.sweeps.loc[merged.sweeps["source"] == "all.log", "node"]) == {"b,a"}
+
+
+def test_a_retest_replaces_only_the_gemms_that_it_timed():
+    merged = with_retest(run(gemm(1, 10.0), gemm(2, 20.0)), run(gemm(2, 15.0)), GATE)
+    assert merged.gemms[["m", "time_us"]].values.tolist() == [[1, 10], [2, 15]]
+
+
+def test_a_retest_that_holds_the_first_logs_is_refused(tmp_path):
+    with pytest.raises(reportgen.ReportgenError, match="folder of their own"):
+        reportgen.build(tmp_path / "logs", tmp_path / "report.md", retest=tmp_path)
 
 
 def test_folders_with_no_node_are_replaced_only_where_it_is_plain_which():

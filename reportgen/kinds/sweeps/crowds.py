@@ -115,7 +115,7 @@ class Crowds:
         slowness = pd.Series(np.nan, self._point.index)
         for metric in METRICS:
             if slowness.hasnans:
-                ratios = self._sound(metric) / self._medians[metric].to_numpy()[self._point]
+                ratios = self._sound(metric) / self._point.map(self._medians[metric])
                 ratios = ratios.where(ratios.between(0, np.inf, "neither"))
                 slowness = slowness.fillna(SWEEPS[metric].sign * np.log(ratios))
         peers = self._points.loc[self._is_crowded & self._points["pattern"].isna(), ["family", "curve"]]
