@@ -265,11 +265,14 @@ class SheetWriter:
         options |= {"x_offset": x_pixels, "y_offset": 3, "description": legal(description, 255)}
         _check(self._sheet.insert_image(0, column, "logo.png", options))
 
-    def set_up_page(self, breaks: Sequence[int], header_row: int | None, footnote: str) -> None:
-        """No gridlines, and A4 on its side."""
+    def set_up_page(
+        self, breaks: Sequence[int], header_row: int | None, footnote: str, is_upright: bool = False
+    ) -> None:
+        """No gridlines, and A4."""
         sheet = self._sheet
         sheet.hide_gridlines(2)
-        sheet.set_landscape()
+        if not is_upright:
+            sheet.set_landscape()
         sheet.set_paper(9)
         sheet.set_margins(0.4, 0.4, 0.4, 0.6)
         sheet.set_footer(f"&L&8&A{footnote}&R&8Page &P of &N")

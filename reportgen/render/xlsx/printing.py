@@ -6,7 +6,7 @@ from math import ceil
 from reportgen.render.xlsx.book import SheetWriter
 from reportgen.render.xlsx.theme import COLUMN_PIXELS, PAGE_PIXELS
 
-_PAGE_ASPECT = 0.66
+_PAGE_ASPECT, _UPRIGHT_ASPECT = 0.66, 1.42
 _NARROWEST_PAGE_PIXELS = PAGE_PIXELS + COLUMN_PIXELS
 _WIDEST_PAGE_PIXELS = 1_400
 """Any wider, and small print would be under six points on paper."""
@@ -23,6 +23,7 @@ class PrintPlan:
     label_columns: int | None = None
     """Set by a heatmap. If it is wide, it prints in bands of columns, each with these labels."""
     has_charts: bool = False
+    is_upright: bool = False
     rows: int | None = None
     columns: int | None = None
     """With `rows`, how much of the sheet is printed, if not all."""
@@ -39,7 +40,7 @@ class PrintPlan:
         bands = ceil(numbers / max(_WIDEST_PAGE_PIXELS - labels, _NARROWEST_BAND_PIXELS))
         if self.label_columns is None or bands < 2:
             breaks = self._row_breaks(heights, max(sum(widths), _NARROWEST_PAGE_PIXELS))
-            grid.set_up_page(breaks, self.header_row, self.footnote)
+            grid.set_up_page(breaks, self.header_row, self.footnote, self.is_upright)
             grid.print_one_page_wide()
             if self.rows or self.columns:
                 grid.print_only([(0, 0, len(heights) - 1, len(widths) - 1)])
@@ -65,7 +66,7 @@ class PrintPlan:
         breaks, used = [], 0
         for row, height in enumerate(heights):
             needed = sum(heights[row : self.kept_together.get(row, row + 1)])
-            if used and used + needed > page_width * _PAGE_ASPECT:
+            if used and used + needed > page_width * (_UPRIGHT_ASPECT if self.is_upright else _PAGE_ASPECT):
                 breaks.append(row)
                 used = 0
             used += height

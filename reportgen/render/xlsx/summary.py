@@ -25,6 +25,7 @@ _CARD = Style(fill=theme.TINT, align="left", indent=1, gutter=True, wrap=True)
 def write_summary(sheet: Sheet, document: Document, contents: Sequence[tuple[str, str]]) -> None:
     """Written last, since it links to the others."""
     summary = document.summary
+    sheet.printing.is_upright = True
     for column in range(_COLUMNS):
         sheet.widen(column, _COLUMN_PIXELS)
     _write_title(sheet, summary)
