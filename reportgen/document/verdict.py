@@ -69,7 +69,7 @@ def _without_bad_news(trouble: Trouble, sections: Sequence[Section], has_marks: 
         return Verdict(headline, sentence, "warning", ())
     if undecided:
         return Verdict(headline, sentence, "neutral", ())
-    if statuses["passed"] and not (has_marks or trouble.unread):
+    if statuses["passed"] and not (has_marks or trouble.unread or any(one.ranking for one in sections)):
         sentence += _NO_MARKS
     return Verdict(headline, sentence, "good", ())
 

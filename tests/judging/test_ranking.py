@@ -282,7 +282,7 @@ def test_the_verdict_names_the_winners_at_both_ends_where_all_tests_agree(tmp_pa
     files = {"a/x.log": osu(1.5, above=2**14), "b/x.log": osu(1.2)}
     files |= {"a/g.log": osu(1.5, "Gather", above=2**10), "b/g.log": osu(1.2, "Gather")}
     summary = ranked(tmp_path, files, layout="{build}", by="build").summary
-    assert "in 2 tests: a wins the smallest, and b the largest." in summary.verdict
+    assert "in 2 tests: a wins the smaller, and b the larger." in summary.verdict
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def _changes_of_lead(standings: Standings) -> str:
     if not every:
         return ""
     (small, large), *others = {(leads[0].winner, leads[-1].winner) for leads in every}
-    ends = "" if others or small == large else f": {small} wins the smallest, and {large} the largest"
+    ends = "" if others or small == large else f": {small} wins the smaller, and {large} the larger"
     return f"The lead changes with size in {count_of(len(every), 'test')}{ends}."
 
 
@@ -125,7 +125,8 @@ def _limits(standings: Standings) -> Iterator[str]:
         why = [f"{one} lacks {len(tests):,}" for one, tests in standings.lacking.items()]
         why = [listed(why)] if why else []
         if unlike := {one.test for one in standings.unlike}:
-            why.append(f"unlike logs disagree in {len(unlike):,}")
+            whose = listed(list(dict.fromkeys(one.contender for one in standings.unlike)))
+            why.append(f"the logs of {whose} disagree in {len(unlike):,}")
         sentence = f"The score rests on {len(standings.scored):,} of {len(standings.tests):,} tests"
         yield f"{sentence}: {'; '.join(why)}." if why else f"{sentence}."
     if standings.without_results:

@@ -120,6 +120,8 @@ def _summed_up(crowd: pd.DataFrame) -> pd.DataFrame:
     position, count = groups.cumcount(), groups["value"].transform("size")
     parts = []
     for word, wanted in (("median", count // 2), ("worst", count - 1)):
-        where = (ranked["group_name"] + f", {word} of " + count.astype(str)).str.removeprefix(", ")
+        where = (
+            ranked["group_name"] + f", {word} of " + count.map("{:,}".format).astype(str)
+        ).str.removeprefix(", ")
         parts.append(ranked.assign(where=where, summary=word)[position == wanted])
     return pd.concat(parts)
