@@ -107,6 +107,8 @@ def rows_of(frame: pd.DataFrame, columns: Iterable[str] | None = None) -> list[R
 
 def rows_at(frame: pd.DataFrame, positions: Any) -> pd.DataFrame:
     """As `iloc`, which would first spell out in full each column that `_repeated` made."""
+    if len(frame) <= _CHUNK_ROWS:
+        return frame.iloc[np.asarray(positions, int)]
     wanted, order = np.unique(np.asarray(positions, int), return_inverse=True)
     is_wanted = np.zeros(len(frame), bool)
     is_wanted[wanted] = True
