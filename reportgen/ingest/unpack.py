@@ -6,6 +6,7 @@ import io
 import lzma
 import os
 import posixpath
+import re
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +30,7 @@ from reportgen.model.markers import ARCHIVE_MARKER, OWN_OUTPUT, SUMMARY_SHEET
 from reportgen.model.units import printable
 
 _MOST_PADDED = 200
+_TEMPLATE_CELL = re.compile(rb"\{\{ *(?:value\(|view\(|facts\.|(?:title|date|verdict|headline) *[|}])")
 
 
 class Unpacker:
@@ -148,6 +150,8 @@ class Unpacker:
                     texts[printable(sheet.title)] = _as_csv(sheet.iter_rows(values_only=True))
             except Exception as error:
                 raise NotRead(f"is not a readable workbook: {error}", "failed") from error
+        if any(map(_TEMPLATE_CELL.search, texts.values())):
+            raise NotRead("a report's template")
         sheets = [
             pack._replace(source=name, stored=self._store([text])) for name, text in texts.items() if text
         ]
