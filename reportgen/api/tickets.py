@@ -19,12 +19,14 @@ from reportgen.ingest.content import FileContent
 from reportgen.ingest.reopen import holders, reopened
 from reportgen.ingest.storage import StoredBytes
 from reportgen.judging.nights.history import judge
+from reportgen.judging.sections.lines import in_brief
 from reportgen.judging.tickets.evidence import charts_of, facts_of, logs_of, night_titles, numbers_of
 from reportgen.judging.tickets.onset import Onset, Surveyed
 from reportgen.model.cutting import FEW, TOP
 from reportgen.model.errors import ReportgenError
 from reportgen.model.findings import Finding
 from reportgen.model.markers import OUTPUT_MARKER
+from reportgen.model.names import suite_title
 from reportgen.model.run import Original
 from reportgen.model.settings import Settings
 from reportgen.parsing.surroundings import launch_lines
@@ -83,6 +85,7 @@ def archive_ticket(
         text = from_template(
             TICKET,
             first_line=first_line,
+            title=_title(findings),
             findings=findings,
             others=sum(one.incident == findings[0].incident for one in every) - len(findings),
             details=details,
@@ -97,6 +100,14 @@ def archive_ticket(
     before, after = onsets[0].before, onsets[0].after
     last_good = None if before is None else surveyed.nights[before].date
     return Ticket(folder / TICKET, files, findings, last_good, surveyed.nights[after].date)
+
+
+def _title(findings: Sequence[Finding]) -> str:
+    """'RCCL all_reduce bus bandwidth down 12% since ROCm 7.0.2'."""
+    first = findings[0]
+    if first.kind != "regression" or not first.key.get("op"):
+        return first.text + (f" (and {len(findings) - 1:,} more)" if findings[1:] else "")
+    return f"{suite_title(str(first.key['suite']))} {in_brief(findings)}"
 
 
 def _night_that_reported(store: Archive, id: str, settings: Settings) -> tuple[StoredRun, Sequence[Finding]]:
