@@ -51,8 +51,8 @@ def for_sections(result: Judgements, settings: Settings) -> Judgements:
 
 def night_document(run: Run, history: History, nights: Nights, settings: Settings) -> Document:
     """Its summary's `counts["news"]` is 0 on a night that tells nothing new."""
-    history = for_sections(history, settings)
-    run, within = with_names(history.leftovers.without_superseded(run), settings), _within_night(history)
+    history, whole = for_sections(history, settings), with_names(run, settings)
+    run, within = history.leftovers.without_superseded(whole), _within_night(history)
     viewer = Viewer([run], settings, nights=nights, is_unattended=True)
     news = sum(finding.is_news and finding.kind != "improvement" for finding in history.findings)
     news += sum(bool(section.alarm or section.doubt) for section in within)
@@ -63,7 +63,7 @@ def night_document(run: Run, history: History, nights: Nights, settings: Setting
     counts = history.counts | {"news": news}
     judged = Judged(verdict_of(history, within), sections, history.environment_changes, counts)
     document = document_of(run, settings, "nightly", judged, viewer)
-    figures = against_baseline(document.summary.figures, history, nights, viewer)
+    figures = against_baseline(document.summary.figures, history, nights, viewer, whole)
     return replace(document, summary=structs.replace(document.summary, figures=figures))
 
 
@@ -105,13 +105,13 @@ def digest_document(
     first = max(first, min([nights.nights[0].date, *gaps]))
     covered = [night for night in nights.nights if night.date >= first] or list(nights.nights[-1:])
     silent = _silent_days(history, gaps, first, end, {night.date for night in covered})
-    run = with_names(history.leftovers.without_superseded(load(covered[-1])), settings)
+    whole = with_names(load(covered[-1]), settings)
+    run = history.leftovers.without_superseded(whole)
     # Tonight's run may not have ended yet, and a single night is no pattern.
     since_then = _silent_days(history, (), end + dt.timedelta(1), today - dt.timedelta(1), set())
     judged = digest_of(history, first, silent, len(since_then) > 1, _within_night(history))
-    document = document_of(
-        run, settings, "digest", judged, Viewer([run], settings, nights=nights, is_unattended=True)
-    )
+    viewer = Viewer([run], settings, nights=nights, is_unattended=True)
+    document = document_of(run, settings, "digest", judged, viewer)
     own_pages = {page.name for section in judged.sections for page in section.pages}
     pages = [page for page in document.pages if page.is_view or page.name in own_pages]
     figures = [
@@ -122,13 +122,15 @@ def digest_document(
         start = replace(with_names(load(covered[0]), settings), date=covered[0].date)
         no_verdict = Judged(Verdict("", "", "neutral", ()), ())
         then = document_of(start, settings, "", no_verdict, Viewer([start], settings, is_unattended=True))
-        figures = list(against_first(figures, then.summary, history, settings.history.floor))
+        figures = list(against_first(figures, then.summary, history, settings.history.floor, whole))
     own = {item for section in judged.sections for item in section.attention} | set(judged.verdict.attention)
     attention = tuple(item for item in document.summary.attention if item in own or item.label == NOT_SHOWN)
     summary = structs.replace(
         document.summary, date=f"{first} to {end}", figures=tuple(figures), attention=attention
     )
-    return replace(document, summary=summary, pages=pages, explorer=None)
+    # A template's formulas add up whatever they are given, so they get no night from before the digest.
+    for_template = Viewer([run], settings, nights=nights, since=covered[0].date, is_unattended=True)
+    return replace(document, summary=summary, pages=pages, viewer=for_template, explorer=None)
 
 
 def _silent_days(

@@ -13,7 +13,7 @@ from reportgen.model.arrays import Flags
 from reportgen.model.errors import ReportgenError, nearest
 from reportgen.model.schema import Table
 from reportgen.model.settings import Value, Wanted
-from reportgen.model.units import number_in
+from reportgen.model.units import number_in, size_label
 
 Where = Mapping[str, Wanted]
 
@@ -168,10 +168,11 @@ def _spelt_number(value: Value, wanted: list[Value]) -> float | None:
 def _nearest_values(column: "pd.Series[Any]", wanted: Value) -> str:
     values = column.dropna().drop_duplicates().tolist()
     number = number_in(wanted)
+    as_typed = size_label if column.name in ("msg_bytes", "volume_bytes") else lambda value: value
     if number is not None and pd.api.types.is_numeric_dtype(column):
-        close = sorted(values, key=lambda value: abs(value - number))[:3]
+        close = list(map(as_typed, sorted(values, key=lambda value: abs(value - number))[:3]))
     else:
-        spelt = {str(value).lower(): value for value in values[:_MOST_CANDIDATES]}
+        spelt = {str(value).lower(): value for value in map(as_typed, values[:_MOST_CANDIDATES])}
         close = [spelt[word] for word in get_close_matches(str(wanted).lower(), spelt, n=3, cutoff=0)]
     if not close:
         return "the log does not give it"

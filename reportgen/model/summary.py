@@ -115,3 +115,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     counts: dict[str, int] = {}
     archived: str | None = None
     """Where the archive keeps this workbook."""
+
+    @property
+    def leads_with_figures(self) -> bool:
+        """Key figures that the user chose come straight after the verdict."""
+        return any(view.title == figure.label for view in self.views for figure in self.figures)

@@ -54,6 +54,7 @@ class Pivot:
         self._check_names(frame)
         chosen = frame[matching(frame, where)]
         failed = tests[:0] if self.table.name == TESTS.name else failures_of(where, tests, chosen)
+        chosen, twins = self._without_twins(chosen)
         is_flagged = chosen["flag"].notna() if "flag" in chosen and "flag" not in self._named else None
         sound = chosen if is_flagged is None else chosen[~is_flagged]
         rows = self._measured(sound)
@@ -73,7 +74,7 @@ class Pivot:
             column_keys,
             self._baseline(columns, column_keys),
             view.chart,
-            list(self._remarks(cells, len(chosen) - len(sound), failed)),
+            [*twins, *self._remarks(cells, len(chosen) - len(sound), failed)],
         )
 
     @cached_property
@@ -103,6 +104,17 @@ class Pivot:
         # With no rows, nothing shows which parameters there would be.
         if len(frame) and (problem := unknown_name(self.table, frame, self._named)):
             raise ReportgenError(problem)
+
+    def _without_twins(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """Unless the view says otherwise, a test that was timed both ways is out of place. With a remark."""
+        twins = self.table.judging and self.table.judging.twins
+        if not twins or twins[0] in self._named or self.view.combine:
+            return rows, []
+        column, main, second = twins
+        test = [name for name in (RUN, SIDE, "source", *self.table.key) if name in rows and name != column]
+        has_main = group_by(rows.assign(_is_main=rows[column] == main), test)["_is_main"].transform("any")
+        is_twin = (rows[column] == second) & has_main
+        return rows[~is_twin], [f"{capital(main)}."] if is_twin.any() else []
 
     def _why_empty(self, frame: pd.DataFrame, chosen: pd.DataFrame, sound: pd.DataFrame) -> str:
         if chosen.empty:

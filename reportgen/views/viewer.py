@@ -1,5 +1,6 @@
 """The results that a report's views and template can ask for."""
 
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -35,6 +36,8 @@ class Viewer:
     """In a comparison, the side of each run."""
     nights: Nights | None = None
     """The archive's nights, up to the one that is reported on."""
+    since: dt.date | None = None
+    """The first night that `date` reaches, if it is not to reach the recent ones."""
     is_unattended: bool = False
     """Whether a view that goes wrong is told in the report, where otherwise it is an error."""
     _frames: dict[tuple[str, bool, bool], pd.DataFrame] = field(default_factory=dict)
@@ -42,6 +45,8 @@ class Viewer:
 
     def value(self, table: str, metric: str, combine: str | None = None, **where: Any) -> float:
         """One number, which in a comparison is the last side's unless named. Raises `NoResult` if none."""
+        if isinstance(where.get("where"), dict):  # as a view has it
+            where |= where.pop("where")
         if self.sides and SIDE not in names_in(where):
             where[SIDE] = self.sides[-1]
         view = _described(table=table, metric=metric, combine=combine, where=where)
@@ -116,7 +121,8 @@ class Viewer:
         """A file that was left lying counts only on the night that first had it."""
         assert self.nights
         count, columns = len(self.nights.nights), list(dict.fromkeys([*table.by_name, *self._layout]))
-        past = self.nights.read(max(count - RECENT_NIGHTS, 0), count, {table.name: columns}, self._layout)
+        first = sum(night.date < self.since for night in self.nights.nights) if self.since else count
+        past = self.nights.read(max(first - RECENT_NIGHTS, 0), count, {table.name: columns}, self._layout)
         frame = renamed(past.tables, self.settings.names)[table.name]
         night = frame[RUN].to_numpy()
         if table.judging:
@@ -124,7 +130,8 @@ class Viewer:
             frame = frame[(original < 0) | (night[original] == night)]
         texts = dict.fromkeys(frame.select_dtypes("category").columns, "str")
         dates = frame[RUN].map(dict(enumerate(one.date for one in past.nights)))
-        return frame.astype(texts).assign(date=dates).reset_index(drop=True)
+        frame = frame.astype(texts).assign(date=dates)
+        return (frame[dates >= self.since] if self.since else frame).reset_index(drop=True)
 
 
 def _described(title: str = "", **keys: Any) -> View:

@@ -69,6 +69,18 @@ def test_a_comparison_a_night_and_a_digest_fill_it(cli, lab):
         assert [row[0] for row in filled(lab / name)[:2]] == [2.5, dt.datetime(2026, 11, 2)]
 
 
+def test_a_digest_gives_a_template_only_its_own_days(cli, lab):
+    write_template(lab / "house.xlsx", '{{ view(table="sweeps", metric="latency_us", rows=["date"]) }}')
+    cli("archive", "add", "2026-11-01", "2026-11-02", "--archive", "archive")
+    assert cli("digest", "--archive", "archive", "--days", "1", *TEMPLATE).status == 0
+    assert [list(row) for row in filled(lab / "digest.xlsx")[1:]] == [[dt.datetime(2026, 11, 2), 2.5]]
+
+
+def test_a_template_among_the_logs_is_no_unknown_file(cli, lab):
+    write_template(lab / "2026-11-01/house.xlsx", "Weekly", LATENCY)
+    assert cli("build", "2026-11-01", "-o", "report.md", "--json").json["counts"]["unknown_files"] == 0
+
+
 def test_the_setting_is_relative_to_its_config_and_the_bytes_repeat(cli, lab):
     write_tree(lab, {"configs/lab.toml": 'template = "house.xlsx"\n[meta]\nrack = "r7"'})
     write_template(lab / "configs/house.xlsx", "{{ facts.rack }}", LATENCY, "=A2*2")

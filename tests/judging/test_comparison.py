@@ -89,7 +89,7 @@ def test_a_change_must_stand_out_from_the_spread_of_repeats():
     assert kinds(tight) == [("put", "regression")]
     assert not compared(side(0.8, 1, 1.25), side(1.2)).trips
     assert "one run" not in verdict_of(tight).sentence
-    assert "on one run a side" in verdict_of(compared(side(1), side(1.1))).sentence
+    assert "on one run a side" in verdict_of(compared(side(1), side(1.1))).method
 
 
 def test_one_wild_repeat_is_named_and_neither_makes_nor_hides_a_change():

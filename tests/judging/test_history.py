@@ -135,7 +135,7 @@ def test_stale_files_confirm_nothing_and_are_not_missing():
     result = lab.night(sweep(slower=1.2, digest="same"), sweep("get"))
     assert states(result) == [("put", "regression", "suspect")]
     assert (result.counts["stale"], result.counts["compared"]) == (1, 1)
-    assert headline(result) == "1 suspected regression: put bandwidth down 17%; only 1 of 2 series compared"
+    assert headline(result) == "1 suspected regression: put bandwidth down 17%; 1 test not rerun"
     assert states(lab.night(sweep(slower=1.2), sweep("get"))) == [("put", "regression", "confirmed")]
 
 
@@ -184,7 +184,7 @@ def test_a_log_that_is_no_longer_rewritten_is_missing_on_its_third_night():
     result = lab.night(old, *others)
     assert ([f.text for f in result.findings], headline(result), result.trips) == (
         [f"put, 2 ranks: no new results since {day(2)}"],
-        "1 missing test: put",
+        "1 test not rerun: put",
         True,
     )
     assert states(lab.night(sweep(), *others)) == [("put", "missing", "recovered")]

@@ -121,6 +121,26 @@ def test_a_figure_that_was_not_rerun_is_not_level():
     assert figures_tonight(lab)[0].change == "not rerun"
 
 
+def kept_gemms():
+    return [gemm(m, 10 + m) for m in range(1, 6)]
+
+
+def test_a_figure_that_comes_out_the_same_beside_another_suites_old_file_is_level():
+    lab = Lab().quiet(3, sweep("put"), *kept_gemms())
+    changes = {figure.label: figure.change for figure in figures_tonight(lab)}
+    assert changes["rocSHMEM peak bandwidth"] == "level with the baseline"
+    assert "not rerun" in changes.values()
+
+
+def test_results_that_were_not_rerun_are_told_once():
+    lab = Lab().quiet(1, sweep(), *kept_gemms())
+    assert [verdict_of(lab.night(sweep(), *kept_gemms())).sentence for _ in range(4)][1:] == [
+        "5 tests not rerun.",
+        "5 tests not rerun: llama GEMMs.",
+        "No new regressions, 5 tests still not rerun.",
+    ]
+
+
 def test_the_pages_stay_bounded_and_say_what_they_leave_out():
     sides = (
         run(last, *(sweep(f"op{n}", by, sizes=SIZES[-2:]) for n in range(520)))

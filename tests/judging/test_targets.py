@@ -79,7 +79,7 @@ def test_a_mark_for_one_device_leaves_the_others_alone():
     ("target", "hint"),
     [
         ({"where": {"op": "putt"}}, "no result has op = 'putt'; the nearest is 'put'"),
-        ({"where": {"msg_bytes": 2**40}}, "the nearest are 16777216, "),
+        ({"where": {"msg_bytes": 2**40}}, "the nearest are '16 MiB', "),
         ({"where": {"opp": "put"}}, "did you mean 'op'?"),
         ({"metric": "bandwith_gbs"}, "did you mean 'bandwidth_gbs'?"),
         ({"metric": "msgs_per_s"}, "its results have no msgs_per_s"),

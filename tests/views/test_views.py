@@ -49,6 +49,24 @@ def test_unlike_results_share_a_cell_as_the_view_says(combine, value):
     assert table_of(logs, **TOKENS, rows=["benchmark"], combine=combine)[1:] == [["x", value]]
 
 
+def test_a_test_timed_both_ways_is_out_of_place_unless_the_view_says_otherwise():
+    both = sweep(slower=2, placement="out-of-place"), sweep(placement="in-place")
+    viewer = Viewer([run(*both, sweep("get", 3, placement="in-place"))], Settings())
+    choices = [
+        {"op": "put"},
+        {"op": "put", "placement": "in-place"},
+        {"op": "put", "combine": "best"},
+        {"op": "get"},
+    ]
+    values = [viewer.value("sweeps", "latency_us", msg_bytes=1, **choice) for choice in choices]
+    assert values == pytest.approx([10, 5, 5, 15])
+
+
+def test_the_nearest_sizes_are_given_as_they_can_be_typed():
+    with pytest.raises(NoResult, match="the nearest are '1 MiB'"):
+        Viewer([run(sweep())], Settings()).value("sweeps", "latency_us", where={"msg_bytes": "1 MB"})
+
+
 def test_the_best_latency_is_the_lowest():
     assert Viewer([run(sweep())], Settings()).value("sweeps", "latency_us", "best") == pytest.approx(5)
 
@@ -200,6 +218,7 @@ def test_date_reaches_over_the_nights_and_a_new_figure_has_its_change_at_once():
     lab = Lab().quiet(3, number("x", 100)).quiet(1, number("x", 89))
     summary = tonight(lab, with_views(TOKENS, TOKENS | {"title": "Trend", "columns": ["date"]})).summary
     assert [figure.change for figure in summary.figures] == ["11% below the baseline"]
+    assert summary.leads_with_figures and not tonight(lab, Settings()).summary.leads_with_figures
     assert [cell["value"] for cell in summary.views[1].cells] == [100, 100, 100, 89]
     assert summary.views[1].cells[0]["date"] == str(dt.date(2026, 3, 1))
 

@@ -9,7 +9,7 @@ from reportgen.judging.sections import lines
 from reportgen.judging.sections.charts import leading, night_chart
 from reportgen.judging.sections.lines import described, in_brief, incidents_of, status_of
 from reportgen.judging.sections.trends import environment_log, trends_section
-from reportgen.judging.sections.verdict import too_little
+from reportgen.judging.sections.verdict import recoveries, tests_counted, too_little
 from reportgen.model.blocks import ANCHOR, TONE, Block, Heading, Listing, Prose
 from reportgen.model.document import Judged, Page, Section
 from reportgen.model.findings import Finding
@@ -20,7 +20,12 @@ from reportgen.model.words import capital, listed
 
 PAGE = "Digest"
 
-_NOUNS = {"regression": "regression", "failed": "failure", "missing": "missing test"}
+_NOUNS = {
+    lines.REGRESSION: "regression",
+    lines.FAILED: "failure",
+    lines.MISSING: "missing test",
+    lines.NOT_RERUN: "test not rerun",
+}
 _LESSER = {lines.FLAKY: "flaky test", lines.SUSPECT: "suspect", lines.IMPROVED: "improvement"}
 _COLUMNS = (
     text("status", "Status"),
@@ -130,20 +135,22 @@ def digest_of(
 def _still_open(episodes: Sequence[Episode]) -> list[Episode]:
     return [
         episode
-        for kind in _NOUNS
+        for status in _NOUNS
         for episode in episodes
-        if episode.first.kind == kind and episode.first.trips
+        if status_of(episode.first) is status and episode.first.trips
     ]
 
 
 def _tally(episodes: Sequence[Episode], first: dt.date) -> Iterator[str]:
     still_open = _still_open(episodes)
-    for kind, noun in _NOUNS.items():
-        same = [episode for episode in still_open if episode.first.kind == kind]
+    for status, noun in _NOUNS.items():
+        same = [episode for episode in still_open if status_of(episode.first) is status]
         # Regressions are counted by incident, and anything else by test, as a night's subject does.
-        sizes = [(episode.began, 1 if kind == "regression" else len(episode.findings)) for episode in same]
+        sizes = [(one.began, 1 if status is lines.REGRESSION else len(one.findings)) for one in same]
         count, new = sum(size for _, size in sizes), sum(size for began, size in sizes if began >= first)
-        if same:
+        if same and status is lines.NOT_RERUN:
+            yield tests_counted(count, noun)
+        elif same:
             words = count_of(count, f"{'new' if new == count else 'open'} {noun}")
             yield f"{words} ({new:,} new)" if 0 < new < count else words
     if not still_open:
@@ -152,9 +159,9 @@ def _tally(episodes: Sequence[Episode], first: dt.date) -> Iterator[str]:
         same = [episode for episode in episodes if status_of(episode.first) is status]
         if count := sum(len(episode.findings) if status is lines.FLAKY else 1 for episode in same):
             yield count_of(count, noun)
-    for state in ("recovered", "accepted"):
-        if count := sum(episode.first.state == state for episode in episodes):
-            yield f"{count:,} {state}"
+    yield from recoveries([finding for episode in episodes for finding in episode.findings])
+    if count := sum(episode.first.state == "accepted" for episode in episodes):
+        yield f"{count:,} accepted"
 
 
 def _row(episode: Episode, history: History, first: dt.date) -> Row:
@@ -169,7 +176,7 @@ def _row(episode: Episode, history: History, first: dt.date) -> Row:
         when = f"From {episode.began} until {ended}"
     elif finding.is_open:
         when += f", {count_of(days, 'day')} so far"
-    if finding.trips and finding.kind != "flaky":
+    if finding.trips and status_of(finding) not in (lines.FLAKY, lines.NOT_RERUN):
         label = "Began" if episode.began >= first else "Still open"
     change = "Ended with" if finding.state == "recovered" else "Began with"
     remarks = [f"{change} {finding.environment}"] if finding.environment else []

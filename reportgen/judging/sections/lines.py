@@ -33,6 +33,7 @@ REGRESSION = Status("Regression", "bad")
 SUSPECT = Status("Suspect", "warning")
 FAILED = Status("Failed", "bad")
 MISSING = Status("Missing", "bad")
+NOT_RERUN = Status("Not rerun", "bad")
 FLAKY = Status("Flaky", "warning")
 RECOVERED = Status("Recovered", "good")
 IMPROVED = Status("Improved", "good")
@@ -55,7 +56,7 @@ _LOSSES = {
     "sizes": "lost some sizes",
     "places": "ran in fewer places than usual",
 }
-_KNOWN = {"regression": "Still slow", "failed": "Still failing", "missing": "Still missing"}
+_KNOWN = {REGRESSION: "Still slow", FAILED: "Still failing", MISSING: "Still missing"}
 
 
 def status_of(finding: Finding) -> Status:
@@ -63,7 +64,9 @@ def status_of(finding: Finding) -> Status:
         return KNOWN_FAILURE if finding.kind in ("failed", "flaky") else ACCEPTED
     if finding.state == "suspect":
         return SUSPECT if finding.kind == "regression" else MAY_HAVE_IMPROVED
-    return RECOVERED if finding.state == "recovered" else _BY_KIND[finding.kind]
+    if finding.state == "recovered":
+        return RECOVERED
+    return NOT_RERUN if finding.failure == "stale" else _BY_KIND[finding.kind]
 
 
 def anchor_of(finding: Finding) -> str:
@@ -92,8 +95,8 @@ def items_of(
             text += ", tonight too"
         if first.kind in ("failed", "flaky") and first.is_open and first.remark:
             text += f": {fitted(first.remark, _MESSAGE_CHARS).rstrip('.')}"
-        if tonight and tone == "bad" and not any(finding.is_news for finding in incident):
-            label = _KNOWN[first.kind]
+        if tonight and not any(finding.is_news for finding in incident):
+            label = _KNOWN.get(status_of(first), label)
         text = ". ".join([text, *_background(incident, tonight)])
         yield Item("bad" if first.trips else tone, label, text, anchor_of(first))
 
@@ -239,7 +242,8 @@ def _background(incident: Sequence[Finding], tonight: str) -> Iterator[str]:
     if first.state == "suspect":
         yield settling(max(finding.more_runs for finding in incident), bool(first.since))
     elif first.since and first.is_open:
-        yield f"Incident {first.incident}"
+        advice = "If that is intended, accept incident" if first.failure == "stale" else "Incident"
+        yield f"{advice} {first.incident}"
 
 
 def _course(incident: Sequence[Finding], tonight: str) -> Iterator[str]:

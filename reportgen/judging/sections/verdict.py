@@ -18,8 +18,17 @@ _TWOFOLD, _THREEFOLD = 1.001, 2.001
 """As extra time, clear of float error."""
 _LARGE_SLOWDOWN = 0.25
 """If not even this much extra time would show, good news is in doubt."""
-_NEWS = {lines.FAILED: "failed test", lines.MISSING: "missing test", lines.FLAKY: "flaky test"}
-_KNOWN = {lines.FAILED: "still failing", lines.MISSING: "still missing"}
+_NEWS = {
+    lines.FAILED: "failed test",
+    lines.MISSING: "missing test",
+    lines.FLAKY: "flaky test",
+    lines.NOT_RERUN: "test not rerun",
+}
+_KNOWN = {
+    lines.FAILED: "test still failing",
+    lines.MISSING: "test still missing",
+    lines.NOT_RERUN: "test still not rerun",
+}
 _LESSER = {lines.IMPROVED: "improvement", lines.NEW: "new test", lines.KNOWN_FAILURE: "known failure"}
 _ADVICE = {
     "stale": "Check that the benchmarks ran, and that they write their logs here.",
@@ -47,7 +56,7 @@ def verdict_of(result: Judgement, within: Sequence[Section] = ()) -> Verdict:
     if not (news or caveat):
         calm = "nothing beyond the noise" if result.counts.get("within_noise") else "no regressions"
         known = [", ".join(["no new regressions", *known]) if known else calm]
-    parts = [*news, *alarms, *doubts, *known, *_recoveries(result.findings), *as_before, caveat]
+    parts = [*news, *alarms, *doubts, *known, *recoveries(result.findings), *as_before, caveat]
     lesser = _counted(result.findings, _LESSER)
     if failing:
         lesser.append(f"{count_of(failing, 'test')} failing on both sides")
@@ -73,6 +82,8 @@ def verdict_of(result: Judgement, within: Sequence[Section] = ()) -> Verdict:
     advice = [
         words for key, words in _ADVICE.items() if result.counts.get(key) and not result.counts["compared"]
     ]
+    if result.counts.get("nights") == 1:
+        advice = []
     return Verdict(headline, sentence, tone, tuple(items), " ".join([coverage(result), *advice[:1]]))
 
 
@@ -94,7 +105,8 @@ def _lead(result: Judgement) -> str:
 def _doubt(result: Judgement, caveat: str) -> str:
     """What keeps the news from covering everything, if the caveat has not said it."""
     counts, doubts = result.counts, []
-    left = sum(counts.get(key, 0) for key in NOT_COMPARED if key != "no_result")
+    told = ["no_result", "stale"] if _has_stale_findings(result) else ["no_result"]
+    left = sum(counts.get(key, 0) for key in NOT_COMPARED if key not in told)
     if left and not caveat:
         doubts.append(
             f"{left:,} of {counts['series']:,} results were not compared"
@@ -111,6 +123,16 @@ def _doubt(result: Judgement, caveat: str) -> str:
     return f"{capital('; '.join(doubts))}." if doubts else ""
 
 
+def _has_stale_findings(result: Judgement) -> bool:
+    return any(status_of(finding) is lines.NOT_RERUN for finding in result.findings)
+
+
+def tests_counted(count: int, noun: str) -> str:
+    """'2 failed tests', '2 tests not rerun'."""
+    head, test, tail = noun.partition("test")
+    return count_of(count, head + test) + tail
+
+
 def _is_known(finding: Finding) -> bool:
     return (
         finding.state == "confirmed"
@@ -119,7 +141,7 @@ def _is_known(finding: Finding) -> bool:
     )
 
 
-def _recoveries(findings: Sequence[Finding]) -> Iterator[str]:
+def recoveries(findings: Sequence[Finding]) -> Iterator[str]:
     recovered = [finding for finding in findings if finding.state == "recovered"]
     if incidents := incidents_of(finding for finding in recovered if finding.metric):
         yield f"{len(incidents):,} recovered"
@@ -133,7 +155,7 @@ def _counted(findings: Sequence[Finding], nouns: dict[lines.Status, str]) -> lis
     for status, noun in nouns.items():
         if same := [finding for finding in findings if status_of(finding) is status]:
             nodes = {node for finding in same for node in finding.failed_nodes if status is lines.FAILED}
-            words = count_of(len(same), noun)
+            words = tests_counted(len(same), noun)
             if nodes:
                 words += f" on {count_of(len(nodes), 'node') if len(nodes) > 1 else nodes.pop()}"
             counted.append(words)
@@ -171,7 +193,7 @@ def _of_night(result: Judgement) -> tuple[list[str], list[str]]:
         )
     old = [finding for finding in findings if not finding.is_news]
     tally = Counter(map(status_of, old))
-    known += [f"{count_of(tally[s], 'test')} {words}" for s, words in _KNOWN.items() if tally[s]]
+    known += [tests_counted(tally[status], noun) for status, noun in _KNOWN.items() if tally[status]]
     if again := sum(status_of(finding) is lines.FLAKY and finding.trips for finding in old):
         known.append(f"{count_of(again, 'flaky test')} failed again")
     return news, known
@@ -238,12 +260,14 @@ def too_little(result: Judgement) -> str:
         whole = {"stale": "no new results", "not_rerun": "not rerun, so nothing was compared"}
         reasons = (words for key, words in whole.items() if counts.get(key) == counts["series"] > 0)
         return next(reasons, "nothing could be compared")
-    if 2 * counts["compared"] <= counts["series"]:
-        return f"only {counts['compared']:,} of {counts['series']:,} series compared"
+    is_under_half = 2 * counts["compared"] <= counts["series"]
+    old = counts.get("stale", 0) + counts.get("not_rerun", 0)
+    if 2 * counts["compared"] <= counts["series"] - old:
+        return f"only {counts['compared']:,} of {counts['series']:,} tests compared"
     if counts["disagreeing"]:
         return f"{counts['disagreeing']:,} series whose repeats disagree"
-    if counts.get("not_rerun"):
-        return f"{counts['not_rerun']:,} series not rerun"
+    if counts.get("not_rerun") or (is_under_half and not _has_stale_findings(result)):
+        return tests_counted(old, _NEWS[lines.NOT_RERUN])
     is_blind = result.sensitivity and result.sensitivity.typical > _TWOFOLD
     has_suspects = any(status_of(finding) is lines.SUSPECT for finding in result.findings)
     return "too noisy to judge" if is_blind and not has_suspects else ""

@@ -112,7 +112,11 @@ class Expressions:
                 hint = nearest(used.name, self._jinja.filters)
                 raise ReportgenError(f"there is no filter '{used.name}'; {hint}")
         if unknown := sorted(meta.find_undeclared_variables(tree) - self._names.keys()):
-            raise ReportgenError(f"there is no name '{unknown[0]}'; {nearest(unknown[0], self._names)}")
+            is_argument = any(
+                given.value == nodes.Name(unknown[0], "load") for given in tree.find_all(nodes.Keyword)
+            )
+            hint = "put text in quotes" if is_argument else nearest(unknown[0], self._names)
+            raise ReportgenError(f"there is no name '{unknown[0]}'; {hint}")
 
 
 def _checked(value: Any) -> Value | Spill:

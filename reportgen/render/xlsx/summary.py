@@ -34,12 +34,13 @@ def write_summary(sheet: Sheet, document: Document, contents: Sequence[tuple[str
     if summary.note:
         sheet.gap(6)
         sheet.prose(summary.note, theme.PROSE._replace(size=11))
+    if summary.leads_with_figures:
+        _write_figures(sheet, summary.figures)
     for items in by_heading(summary.attention):
         _write_attention(sheet, items)
     _write_environment_changes(sheet, summary)
-    across = 3 if len(summary.figures) in (3, 5, 6) else 4
-    for start in range(0, len(summary.figures), across):
-        _write_cards(sheet, summary.figures[start : start + across], _COLUMNS // across)
+    if not summary.leads_with_figures:
+        _write_figures(sheet, summary.figures)
     sheet.gap()
     sheet.charts(document.charts)
     _write_pairs(sheet, "Environment", list(summary.environment.items()), linked=False)
@@ -62,6 +63,12 @@ def _write_line(sheet: Sheet, first: int, last: int, text: str, style: Style, ta
     sheet.grid.span(sheet.row, first, last, text, style, sheet.book.anchors.get(target))
     lines = lines_needed(text, (last - first + 1) * _COLUMN_PIXELS - 9 * style.indent, style)
     sheet.set_height(round(lines * style.size * 1.7) + 5)
+
+
+def _write_figures(sheet: Sheet, figures: Sequence[Figure]) -> None:
+    across = 3 if len(figures) in (3, 5, 6) else 4
+    for start in range(0, len(figures), across):
+        _write_cards(sheet, figures[start : start + across], _COLUMNS // across)
 
 
 def _write_cards(sheet: Sheet, figures: Sequence[Figure], width: int) -> None:
