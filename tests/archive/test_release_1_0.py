@@ -11,7 +11,8 @@ import pytest
 
 import reportgen
 
-OPEN = {"adf6152fb3", "3d55b50991"}
+OPEN = {"3d55b50991"}
+"""Release 1.0 had a second finding for its in-place twin."""
 ACCEPTED = {"4381d3a184", "07c481c431"}
 
 
