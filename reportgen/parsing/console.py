@@ -20,6 +20,7 @@ _MAX_LINE_CHARS = 4_000
 _BLOCKS_ALWAYS_KEPT = 8
 _MAX_CHARS = 256 * 2**20
 _DEBUG_MESSAGE = r"\n[A-Za-z][\w.-]{0,80}:\d+:\d+ \[\d+\] NCCL INFO (?!\w+ set by env).*"
+_ROW_OF_NUMBERS = re.compile(r"\n[0-9 .,\t]++(?=\n)")
 _FLUX_REPORT = r"flux-job|job\.exception"
 _LSF_REPORT = r"(?s)Sender: LSF System.*?(?:The output \(if any\)|\Z)"
 _COMMAND = (
@@ -89,12 +90,15 @@ class Output:
         self, has_results: bool = False, own: Wordings | None = None, start: int = 0
     ) -> RunError | None:
         """What ended the run. `own` is how the benchmark words each failure; what it matches is quoted."""
-        errors = errors_in(self.text[start:], self.line_at(start))
+        # Most of a log is rows of numbers, in which no error need be looked for.
+        words = _ROW_OF_NUMBERS.sub("\n", self.text)
+        errors = errors_in(self.text[start:] if start else words, self.line_at(start))
         if has_results:
             errors = [error for error in errors if error.can_follow_results_of(self.programs)]
         for failure, wording in (own or {}).items():
-            if match := re.search(wording, self.text, re.MULTILINE):
-                errors.append(RunError(failure, match[0].strip(), line=self.line_at(match.end())))
+            if match := re.search(wording, words, re.MULTILINE):
+                line = self.line + words.count("\n", 0, match.end())
+                errors.append(RunError(failure, match[0].strip(), line=line))
         if self.launch_error:
             errors.append(self.launch_error)
         return cause_of(sorted(errors, key=lambda error: error.line))
