@@ -1,6 +1,7 @@
 """Numbers as programs print them."""
 
 import re
+from functools import lru_cache
 from math import nan
 
 NUMBER = r"(?:\d{1,18}(?:\.\d{1,12})?(?:e[-+]\d\d)?|-?(?:nan|inf))"
@@ -15,6 +16,7 @@ def number_in(text: str | None) -> float:
         return nan
 
 
+@lru_cache(maxsize=2**16)
 def step_of(number: str) -> float | None:
     """The print resolution: 0.01 for '3.25', and 1e6 for '1.2e+07'. 'nan' and 'inf' have none."""
     digits, _, exponent = number.lower().partition("e")
