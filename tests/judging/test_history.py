@@ -30,7 +30,7 @@ def test_a_regression_is_suspect_then_confirmed_and_stays_until_it_recovers():
         "1 new regression: put bandwidth down 17% since ROCm 7.0",
         True,
     )
-    assert headline(lab.night(*slow)) == "no new regressions, 1 known"
+    assert headline(lab.night(*slow)) == "no new regressions, 1 known (put bandwidth down 17% since ROCm 7.0)"
     (finding,) = lab.quiet(14, *slow).judge().findings
     assert (finding.id, finding.state, finding.since) == (first.findings[0].id, "confirmed", str(day(5)))
     assert finding.change == pytest.approx(1 / 1.2 - 1, abs=0.005)

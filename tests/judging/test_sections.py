@@ -242,7 +242,10 @@ def test_what_began_on_nights_that_were_never_reported_is_news_once():
         history = judge(lab.quiet(1, sweep(slower=2)), lab.settings, told_until=told_until)
         lab.summaries[night] = night_document(lab.runs[-1], history, lab, lab.settings).summary
         headlines.append((lab.summaries[night].headline, lab.summaries[night].counts["news"]))
-    assert headlines == [("1 new regression: put bandwidth down 50%", 1), ("no new regressions, 1 known", 0)]
+    assert headlines == [
+        ("1 new regression: put bandwidth down 50%", 1),
+        ("no new regressions, 1 known (put bandwidth down 50%)", 0),
+    ]
 
 
 def test_where_single_logs_often_spike_a_node_must_be_slow_again_or_throughout():

@@ -188,8 +188,12 @@ def _of_night(result: Judgement) -> tuple[list[str], list[str]]:
         news.append(f"{count_of(worsening, 'regression')} may have got worse")
     known = []
     if count := len(slower) - len(fresh):
+        # With no news, the subject has room to say which.
+        is_alone, more = not (news or too_little(result)), ", and others" if count > 1 else ""
         known.append(
-            count_of(count, "known regression") if news or too_little(result) else f"{count:,} known"
+            f"{count:,} known ({in_brief(slower[0])}{more})"
+            if is_alone
+            else count_of(count, "known regression")
         )
     old = [finding for finding in findings if not finding.is_news]
     tally = Counter(map(status_of, old))
