@@ -65,7 +65,7 @@ def with_nodes(
     if frame.empty or "node" not in frame:
         return frame
     results, result_of_row = cut_into_results(frame, table, layout)
-    nodes = placed(results, Names(ignore))["node"].astype("str").replace("", None)
+    nodes = _on_nodes(results, Names(ignore))["node"].astype("str").replace("", None)
     return frame.assign(node=nodes.array.take(result_of_row))
 
 
@@ -117,9 +117,7 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     - `node`: the `logged_node`, or else the path's. `node_folder` is the path's name for it, if another.
     - `shared_path`: the path with a mark for whatever is its node's own; `outline`: without numbers too.
     """
-    places = results.assign(**_tests(results, names), **_paths(results, names))
-    places["test"] = group_by(places, ["table", "also", "test_key"]).ngroup()
-    places = places.assign(logged_node=places["node"], **_nodes(places, names))
+    places = _on_nodes(results, names)
     places["outline"] = places["shared_path"].map(cache(outline_of))
     places["age"] = _age(places)
     where = ["run", "test", "path", "age", "node", "device", "layout", "logged_settings"]
@@ -131,6 +129,12 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     setup = setup_of(places)
     places["group"] = _groups(places, setup)
     return places.assign(**_names(places, setup))
+
+
+def _on_nodes(results: pd.DataFrame, names: Names) -> pd.DataFrame:
+    places = results.assign(**_tests(results, names), **_paths(results, names))
+    places["test"] = group_by(places, ["table", "also", "test_key"]).ngroup()
+    return places.assign(logged_node=places["node"], **_nodes(places, names))
 
 
 def setup_of(places: pd.DataFrame) -> pd.DataFrame:

@@ -81,7 +81,9 @@ class Viewer:
         table = self.runs[-1].with_layout(table_named(view.table, TABLES))
         names = {*view.rows, *view.columns, *names_in(view.where)}
         reach = DATE in names and DATE not in self._layout and self.nights is not None, "node" in names
-        frame, tests = self._frame(table, *reach), self._frame(TESTS, *reach)
+        frame, tests = self._frame(table, *reach), self._frame(TESTS, reach[0], False)
+        if (tests["status"] == "failed").any():
+            tests = self._frame(TESTS, *reach)
         return Pivot(view, table, self._layout, self.settings.history.ignore).grid(frame, tests)
 
     @cached_property
