@@ -31,10 +31,10 @@ def grid_chart(grid: Grid) -> Chart | None:
     """One number needs no chart."""
     if grid.chart == "none" or np.isfinite(grid.values).sum() < 2:
         return None
-    runs_across, runs_down = _is_axis(grid.columns, grid.column_keys), _is_axis(grid.rows, grid.row_keys)
-    if grid.chart == "bar" or not (grid.chart or runs_across or runs_down):
+    across, down = _claim_to_x(grid.columns, grid.column_keys), _claim_to_x(grid.rows, grid.row_keys)
+    if grid.chart == "bar" or not (grid.chart or across or down):
         return _bars(grid if len(grid.row_keys) > 1 else _transposed(grid))
-    is_across = runs_across or (not runs_down and len(grid.column_keys) > 1)
+    is_across = across >= down and len(grid.column_keys) > 1
     return _lines(grid if is_across else _transposed(grid))
 
 
@@ -44,10 +44,12 @@ def value_axis(metric: Column, values: Sequence[float]) -> Axis:
     return Axis(metric.header, minimum=0 if min(values) >= 0 else None, number_format=_axis_format(metric))
 
 
-def _is_axis(columns: Sequence[Column], keys: Sequence[Key]) -> bool:
+def _claim_to_x(columns: Sequence[Column], keys: Sequence[Key]) -> int:
+    """Lines run along dates before sizes, and along sizes before other numbers. Names have no claim."""
     if len(columns) != 1 or len(keys) < 2:
-        return False
-    return columns[0].name == DATE or all(value is None or number_in(value) is not None for (value,) in keys)
+        return 0
+    are_numbers = all(value is None or number_in(value) is not None for (value,) in keys)
+    return 3 if columns[0].name == DATE else 2 if is_size(columns[0]) else int(are_numbers)
 
 
 def _transposed(grid: Grid) -> Grid:

@@ -223,6 +223,14 @@ def test_date_reaches_over_the_nights_and_a_new_figure_has_its_change_at_once():
     assert summary.views[1].cells[0]["date"] == str(dt.date(2026, 3, 1))
 
 
+@pytest.mark.parametrize("keys", [("date", "ranks"), ("ranks", "date")])
+def test_a_trend_runs_along_its_nights_though_its_other_key_is_a_number(keys):
+    lab = Lab().quiet(10, sweep(ranks=2), sweep(ranks=4))
+    view = LATENCY | {"where": {"msg_bytes": 1}, "rows": [keys[0]], "columns": [keys[1]]}
+    [chart] = [chart for page, chart in tonight(lab, with_views(view)).all_charts() if page.is_view]
+    assert (len(chart.categories), [line.name for line in chart.series]) == (10, ["ranks 2", "ranks 4"])
+
+
 def test_a_view_that_goes_wrong_at_night_is_told_and_costs_nothing_else():
     lab = Lab().quiet(9, sweep("put"))
     summary = tonight(lab, with_views(LATENCY | {"rows": ["op"]})).summary
