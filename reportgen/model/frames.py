@@ -148,3 +148,8 @@ def stretches(frame: pd.DataFrame, columns: Iterable[str]) -> tuple[Ints, Ints]:
             differs = pc.coalesce(pc.not_equal(before, after), pc.xor(before.is_null(), after.is_null()))
             begins[1:] |= differs.to_numpy(zero_copy_only=False)
     return np.cumsum(begins) - 1, np.flatnonzero(begins)
+
+
+def columns_like(like: pd.DataFrame, **cells: list[Any]) -> dict[str, Any]:
+    """Lists as columns of Python objects, on the index of a frame."""
+    return {name: pd.Series(values, like.index, object) for name, values in cells.items()}

@@ -16,8 +16,9 @@ import pandas as pd
 
 from reportgen.model import parameters
 from reportgen.model.arrays import Ints
-from reportgen.model.frames import RUN, cells_of, group_by, map_rows, rows_at, stretches
-from reportgen.model.paths import NODE_MARK, Names, NodeFinder, hosts_of, outline_of, with_part, without_marks
+from reportgen.model.frames import RUN, cells_of, columns_like, group_by, map_rows, rows_at, stretches
+from reportgen.model.nodes import node_in_full, nodes_of
+from reportgen.model.paths import Names, outline_of, with_part, without_marks
 from reportgen.model.schema import Table
 
 Pairs = tuple[tuple[str, Any], ...]
@@ -27,7 +28,6 @@ REPEAT = "repeat"
 """The name in a layout whose values are repeats."""
 STANDS_AT = "_stands_at"
 """In a re-tested run: the path that a new result has in place of its own, so that it keeps its peers."""
-FEWEST_PEERS = 3
 TOO_MANY_TO_LIST = 32
 """More folders than this that differ only in their numbers are one group, whatever those numbers mean."""
 
@@ -125,7 +125,9 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     if places["place"].nunique() == group_by(places, ["run", "test"]).ngroups:
         # No test has two places to tell apart.
         blank = [""] * len(places)
-        return places.assign(group=places["place"], **_columns(places, place_name=blank, group_name=blank))
+        return places.assign(
+            group=places["place"], **columns_like(places, place_name=blank, group_name=blank)
+        )
     setup = setup_of(places)
     places["group"] = _groups(places, setup)
     return places.assign(**_names(places, setup))
@@ -134,7 +136,7 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
 def _on_nodes(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     places = results.assign(**_tests(results, names), **_paths(results, names))
     places["test"] = group_by(places, ["table", "also", "test_key"]).ngroup()
-    return places.assign(logged_node=places["node"], **_nodes(places, names))
+    return places.assign(logged_node=places["node"], **nodes_of(places, names))
 
 
 def setup_of(places: pd.DataFrame) -> pd.DataFrame:
@@ -202,7 +204,7 @@ def _tests(results: pd.DataFrame, names: Names) -> dict[str, Any]:
 
     parts = list(map(label_parts, results["label"], results["folder"], results["source"]))
     own = [own for _, own in parts]
-    return _columns(
+    return columns_like(
         results,
         file_label=[from_file for from_file, _ in parts],
         own_label=own,
@@ -222,7 +224,7 @@ def _paths(results: pd.DataFrame, names: Names) -> dict[str, Any]:
         folder, _, file = path.rpartition("/")
         return f"{names.steady(folder)}/{names.steady(file)}"
 
-    return _columns(results, path=list(map(steady, paths)), date=list(map(cache(names.dates), paths)))
+    return columns_like(results, path=list(map(steady, paths)), date=list(map(cache(names.dates), paths)))
 
 
 def _without_repeats(paths: list[str], repeats: list[str]) -> list[str]:
@@ -242,67 +244,6 @@ def _without_repeats(paths: list[str], repeats: list[str]) -> list[str]:
     likeliest = sorted(votes, key=lambda depth: (-votes[depth], -depth)) or [0]
     best = min(likeliest, key=lambda depth: len({without_it(*pair, depth) for pair in distinct}))
     return [without_it(path, repeat, best) for path, repeat in zip(paths, repeats, strict=True)]
-
-
-def _nodes(places: pd.DataFrame, names: Names) -> dict[str, Any]:
-    finder = NodeFinder(host for node in places["node"].unique() if node for host in hosts_of(node))
-    found = list(map(cache(finder.find), places["path"]))
-    nodes = places[["run", "test", "path", "repeat"]].assign(
-        **_columns(
-            places,
-            node=list(map(cache(names.given), places["node"])),
-            in_path=[named for named, _ in found],
-            shared_path=[path for _, path in found],
-        )
-    )
-    if nodes["repeat"].any():
-        nodes["node"] = nodes["node"].mask(_moves_between_repeats(nodes), "")
-    if nodes["in_path"].any():
-        # Containers may all call themselves `localhost`.
-        alike = group_by(nodes, ["run", "test", "shared_path", "node"])
-        is_vague = (nodes["node"] == "") | (alike["in_path"].transform("nunique") > 1)
-        nodes["node"] = nodes["node"].mask(is_vague & (nodes["in_path"] != ""), nodes["in_path"])
-    if nodes["node"].nunique() >= FEWEST_PEERS:
-        nodes = _with_own_parts_marked(nodes)
-    folders = list(map(cache(_if_another_name), nodes["in_path"], nodes["node"]))
-    return {
-        "node": nodes["node"],
-        "shared_path": nodes["shared_path"],
-        **_columns(places, node_folder=folders),
-    }
-
-
-def _moves_between_repeats(nodes: pd.DataFrame) -> "pd.Series[bool]":
-    """Whether each of a layout's repeats ran on one node, but not all on the same."""
-    there = ["run", "test", "path"]
-    in_a_repeat = group_by(nodes, [*there, "repeat"])["node"].transform("nunique")
-    alike = group_by(nodes.assign(in_a_repeat=in_a_repeat), there)
-    moves = (alike["node"].transform("nunique") > 1) & (alike["in_a_repeat"].transform("max") == 1)
-    return pd.Series(moves & (nodes["repeat"] != ""))
-
-
-def _with_own_parts_marked(nodes: pd.DataFrame) -> pd.DataFrame:
-    """A folder or file is its node's own if each node of the test has one name there, and no other has it."""
-    paths = nodes.loc[nodes["node"] != "", "shared_path"]
-    known = nodes.loc[paths.index][paths.groupby(nodes["test"]).transform("nunique") >= FEWEST_PEERS]
-    for depth, part in known["shared_path"].str.split("/", expand=True).items():
-        own = known.assign(part=part).dropna(subset="part")
-        counts = group_by(own.drop_duplicates(["run", "test", "node", "part"]), ["run", "test"]).agg(
-            pairs=("node", "size"), nodes=("node", "nunique"), parts=("part", "nunique")
-        )
-        counts["is_own"] = (counts["pairs"] == counts["nodes"]) & (counts["pairs"] == counts["parts"])
-        tests = counts.groupby("test").agg(is_own=("is_own", "all"), most=("nodes", "max"))
-        own = own[own["test"].isin(tests.index[tests["is_own"] & (tests["most"] >= FEWEST_PEERS)])]
-        marked = [with_part(path, int(str(depth)), NODE_MARK) for path in nodes.loc[own.index, "shared_path"]]
-        nodes.loc[own.index, "shared_path"] = marked
-        unnamed = own[own["in_path"] == ""]
-        nodes.loc[unnamed.index, "in_path"] = unnamed["part"]
-    return nodes
-
-
-def _if_another_name(in_path: str, node: str) -> str:
-    is_the_same = all(host.partition(".")[0].lower() in node.lower() for host in hosts_of(in_path))
-    return "" if is_the_same else in_path
 
 
 def _age(places: pd.DataFrame) -> "pd.Series[int]":
@@ -329,7 +270,7 @@ def _names(places: pd.DataFrame, setup: pd.DataFrame) -> dict[str, Any]:
     traits["node"] = map_rows(places[["node", "node_folder"]], node_in_full)
     traits = where_varying(traits.join(setup), group_by(places, ["run", "test"]).ngroup())
     if traits.empty:
-        return _columns(places, place_name=[""] * len(places), group_name=[""] * len(places))
+        return columns_like(places, place_name=[""] * len(places), group_name=[""] * len(places))
     shared = traits.where(traits.groupby(places["group"]).transform("nunique") == 1, "")
 
     def described(*values: str) -> str:
@@ -344,16 +285,7 @@ def agree(one: Pairs, other: Pairs) -> bool:
     return all(value is None or theirs.get(name) in (None, value) for name, value in one)
 
 
-def node_in_full(node: str, folder: str) -> str:
-    """'node07'; or '3f9a1c (node07)', where its folder has another name."""
-    return f"{node} ({folder})" if node and folder else node
-
-
 def _description(traits: dict[str, str]) -> str:
     path = without_marks(f"{traits.pop('folder', '')}/{traits.pop('file', '')}")
     more = [value for name, value in traits.items() if name.endswith("=") or value not in path]
     return ", ".join(filter(None, (path, *more)))
-
-
-def _columns(like: pd.DataFrame, **cells: list[Any]) -> dict[str, Any]:
-    return {name: pd.Series(values, like.index, object) for name, values in cells.items()}

@@ -13,8 +13,8 @@ from reportgen.judging.results import judging_of
 from reportgen.kinds import TABLES
 from reportgen.model import parameters
 from reportgen.model.frames import group_by, map_rows
+from reportgen.model.nodes import FEWEST_PEERS, node_in_full
 from reportgen.model.paths import NODE_MARK, with_part, without_marks
-from reportgen.model.places import FEWEST_PEERS, node_in_full
 
 NODE = "node"
 PLACES = ("folder", "file", "date", "heading")

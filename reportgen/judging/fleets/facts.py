@@ -11,8 +11,8 @@ from reportgen.judging.results import ResultTable
 from reportgen.model import parameters
 from reportgen.model.environment import FACT_TITLES
 from reportgen.model.frames import group_by, map_rows
+from reportgen.model.nodes import FEWEST_PEERS
 from reportgen.model.paths import NodeFinder, hosts_of
-from reportgen.model.places import FEWEST_PEERS
 
 _SET_UP = [key for key in FACT_TITLES if key not in ("host", "project", "commit")]
 

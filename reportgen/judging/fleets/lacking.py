@@ -11,8 +11,8 @@ from reportgen.judging.ids import finding_id
 from reportgen.judging.results import Result, ResultTable
 from reportgen.model.findings import Finding
 from reportgen.model.frames import group_by
+from reportgen.model.nodes import FEWEST_PEERS
 from reportgen.model.paths import hosts_of
-from reportgen.model.places import FEWEST_PEERS
 
 MOST_PEERS = 2 / 3
 """The share of its peers that must have a test or a fact for it to be expected of a node."""

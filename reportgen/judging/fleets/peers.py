@@ -15,7 +15,7 @@ from reportgen.judging.fleets.alike import NODE, PLACES, sets_of_peers
 from reportgen.judging.points import cost_of, in_finest_metric, merged, points_of
 from reportgen.judging.results import ResultTable, names_of
 from reportgen.model.frames import group_by
-from reportgen.model.places import FEWEST_PEERS
+from reportgen.model.nodes import FEWEST_PEERS
 from reportgen.model.settings import Settings
 
 ROBUST_Z = 3.5

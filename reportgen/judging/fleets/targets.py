@@ -17,8 +17,8 @@ from reportgen.kinds import TABLES
 from reportgen.model.errors import nearest
 from reportgen.model.findings import Finding
 from reportgen.model.frames import RUN, group_by, rows_of
+from reportgen.model.nodes import node_in_full
 from reportgen.model.paths import hosts_of
-from reportgen.model.places import node_in_full
 from reportgen.model.schema import Row, Table
 from reportgen.model.selection import (
     NAME_OF_NUMBER,

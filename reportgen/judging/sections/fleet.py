@@ -31,8 +31,8 @@ from reportgen.model.cutting import (
 from reportgen.model.document import Page, Section
 from reportgen.model.environment import fact_title
 from reportgen.model.grouping import grouped_by
+from reportgen.model.nodes import FEWEST_PEERS
 from reportgen.model.paths import hosts_of
-from reportgen.model.places import FEWEST_PEERS
 from reportgen.model.schema import Column, Row, real, text, whole
 from reportgen.model.summary import Figure, Item
 from reportgen.model.units import count_of, printable

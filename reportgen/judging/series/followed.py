@@ -16,8 +16,9 @@ from reportgen.kinds import TABLES
 from reportgen.model.arrays import Ints
 from reportgen.model.findings import Finding, FindingKind
 from reportgen.model.history import Address
+from reportgen.model.nodes import node_in_full
 from reportgen.model.paths import Names
-from reportgen.model.places import Pairs, node_in_full
+from reportgen.model.places import Pairs
 from reportgen.model.schema import Row, Table
 
 Role = Literal["only", "group", "slowest", "place"]

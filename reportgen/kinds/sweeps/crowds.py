@@ -12,8 +12,8 @@ from reportgen.kinds.sweeps.table import SWEEPS
 from reportgen.model import parameters
 from reportgen.model.cutting import FEW, MOST_ROWS, SCREENFUL
 from reportgen.model.frames import first_known, group_by, map_rows
+from reportgen.model.nodes import FEWEST_PEERS
 from reportgen.model.paths import outline_of
-from reportgen.model.places import FEWEST_PEERS
 
 MOST_PLACES_LISTED = 16
 MEDIAN = "median"
