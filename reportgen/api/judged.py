@@ -27,6 +27,7 @@ from reportgen.model.frames import RUN
 from reportgen.model.history import Night, Nights
 from reportgen.model.names import as_typed
 from reportgen.model.run import Run
+from reportgen.model.selection import glob
 from reportgen.model.settings import Settings
 from reportgen.model.summary import Verdict
 from reportgen.model.tables import TESTS
@@ -147,7 +148,7 @@ def findings_named(wanted: str, history: History) -> list[Finding]:
     every = [*history.findings, *(one.finding for one in history.within.flagged)]
     standing = [f for f in every if f.kind != "new" and f.state not in ("accepted", "recovered")]
     # A pattern starts and ends at whole words, so that 'put' does not accept wgput's regression too.
-    pattern = re.escape(as_typed(wanted)).replace(r"\*", ".*").replace(r"\?", ".")
+    pattern = glob(as_typed(wanted)).pattern
     search = re.compile(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])").search
     chosen = [finding for finding in standing if wanted in (finding.id, finding.incident)]
     if chosen := chosen or [
