@@ -56,10 +56,10 @@ def on_like_axes(charts: Sequence[Chart | None]) -> list[Chart | None]:
         return chart.y.title.rpartition("(")[2]
 
     logarithmic = {unit(chart) for chart in charts if chart and chart.y.log}
-    return [_on_log_axis(chart) if chart and unit(chart) in logarithmic else chart for chart in charts]
+    return [on_log_axis(chart) if chart and unit(chart) in logarithmic else chart for chart in charts]
 
 
-def _on_log_axis(chart: Chart) -> Chart:
+def on_log_axis(chart: Chart) -> Chart:
     if chart.y.log or chart.has_bars:
         return chart
 

@@ -72,6 +72,8 @@ def test_a_findings_charts_show_its_small_sizes_and_its_size():
     result = compared(run(sweep()), run(sweep(slower=dict.fromkeys(SIZES[3:7], 2))))
     curves, ratio = changes_section(result).charts
     assert curves.y.log and not ratio.y.log
+    large = compared(run(sweep(sizes=SIZES[-5:])), run(sweep(slower=2, sizes=SIZES[-5:])))
+    assert changes_section(large).charts[0].y.log
     assert min(filter(None, ratio.series[1].y)) == pytest.approx(0.5, abs=0.02)
 
 

@@ -14,7 +14,7 @@ from reportgen.judging.statistics.arrays import known_count
 from reportgen.model.arrays import Floats
 from reportgen.model.charts import GREY, MAX_SERIES, RED, Axis, Chart, Series, fitted
 from reportgen.model.findings import Finding
-from reportgen.model.size_charts import SizedLine, size_chart
+from reportgen.model.size_charts import SizedLine, on_log_axis, size_chart
 
 NIGHTS_SHOWN = 60
 _FEWEST_NIGHTS, _NIGHTS_BEFORE_ONSET = 30, 10
@@ -46,22 +46,20 @@ def curve_charts(result: Judgement, finding: Finding) -> list[Chart]:
         )
         for line in (base, *others)
     ]
-    title, share = (
-        fitted(finding.name, 70),
-        Axis(f"{column.title}, against {base.name}", minimum=0, number_format="0%"),
-    )
-    curves, change = (
-        size_chart(title, "Size", column, [base, *others]),
-        size_chart(title, "Size", column, ratios),
-    )
+    title = fitted(finding.name, 70)
+    charts = []
+    if curves := size_chart(title, "Size", column, [base, *others]):
+        charts.append(on_log_axis(curves))
+    if change := size_chart(title, "Size", column, ratios):
+        share = Axis(f"{column.title}, against {base.name}", minimum=0, number_format="0%")
+        charts.append(replace(change, y=share))
     return [
         replace(
             chart,
             series=[replace(chart.series[0], colour=GREY), *chart.series[1:]],
             anchors=[anchor_of(finding)],
         )
-        for chart in (curves, change and replace(change, y=share))
-        if chart
+        for chart in charts
     ]
 
 
