@@ -53,7 +53,11 @@ def played(*nights, **options):
 
 
 def news(*nights, **options):
+    return news_in(played(*nights, **options).judge())
+
+
+def news_in(history):
     """What is missing or new on the last night."""
-    findings = played(*nights, **options).judge().findings
+    findings = history.findings
     comings_and_goings = (f for f in findings if f.kind in ("missing", "new") and f.state != "recovered")
     return [finding.text.replace(", 2 ranks", "") for finding in comings_and_goings]

@@ -3,6 +3,7 @@
 import datetime as dt
 import itertools
 import zlib
+from typing import NamedTuple
 
 from reportgen.judging.comparing import Side, compare_sides
 from reportgen.judging.nights.history import acceptance_of, judge
@@ -97,12 +98,21 @@ def day(night):
     return dt.date(2026, 3, 1) + dt.timedelta(night)
 
 
+class Replayed(NamedTuple):
+    findings: tuple
+
+    @property
+    def trips(self):
+        return any(finding.trips for finding in self.findings)
+
+
 class Lab:
     """An archive in memory. It adds nights one at a time, and judges the last."""
 
     def __init__(self, **options):
         self.settings, self.runs, self.acceptances = settings(**options), [], []
         self.stored, self.summaries, self.most_read = {}, {}, 0
+        self._judged = self._history = None
 
     def quiet(self, nights, *parts):
         self.runs += [run(*parts) for _ in range(nights)]
@@ -110,6 +120,13 @@ class Lab:
 
     def night(self, *parts):
         return self.quiet(1, *parts).judge()
+
+    def each_night(self, nights):
+        """Adds nights, each a list of parts, and gives what each one found. As in a digest, one replay does all."""
+        first = day(len(self.runs))
+        self.runs += [run(*parts) for parts in nights]
+        last = judge(self, self.settings, since=first)
+        return [*map(Replayed, last.earlier.values()), last]
 
     def rerun(self, *parts):
         """Another run of the last night's date."""
@@ -137,7 +154,11 @@ class Lab:
         self.stored[key] = content
 
     def judge(self):
-        return judge(self, self.settings)
+        """Asking again costs nothing until the nights, the acceptances or the settings change."""
+        inputs = self.nights, list(self.acceptances), self.settings
+        if inputs != self._judged:
+            self._judged, self._history = inputs, judge(self, self.settings)
+        return self._history
 
     def accept(self, reason="expected", only=""):
         history = self.judge()

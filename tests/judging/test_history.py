@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from reportgen.judging.sections.verdict import verdict_of
@@ -42,9 +44,8 @@ def test_a_regression_is_suspect_then_confirmed_and_stays_until_it_recovers():
 
 def test_a_regression_that_was_fixed_is_found_again_as_quickly():
     lab = Lab().quiet(8, sweep())
-    for _ in range(3):
-        assert states(lab.quiet(2, sweep(slower=1.2)).judge()) == [("put", "regression", "confirmed")]
-        lab.quiet(3, sweep(slower=1.2)).quiet(3, sweep())
+    seen = lab.each_night(([[sweep(slower=1.2)]] * 5 + [[sweep()]] * 3) * 3)
+    assert [states(second) for second in seen[1::8]] == [[("put", "regression", "confirmed")]] * 3
 
 
 def test_a_suspect_never_trips_and_a_spike_is_forgotten():
@@ -60,8 +61,9 @@ def test_accepting_makes_the_new_level_the_baseline():
     lab.accept("new firmware")
     (accepted,) = lab.judge().findings
     assert (accepted.state, accepted.reason, lab.judge().trips) == ("accepted", "new firmware", False)
-    assert not lab.quiet(10, sweep(slower=1.3)).judge().findings
-    (again,) = lab.quiet(2, sweep(slower=1.3 * 1.25)).judge().findings
+    seen = lab.each_night([[sweep(slower=1.3)]] * 10 + [[sweep(slower=1.3 * 1.25)]] * 2)
+    assert not seen[9].findings
+    (again,) = seen[-1].findings
     assert (again.state, again.change) == ("confirmed", pytest.approx(-0.2, abs=0.005))
 
 
@@ -90,15 +92,16 @@ def test_two_odd_nights_do_not_hide_a_lasting_step(odd, step, quiet):
     lab.quiet(quiet, sweep())
     early = lab.quiet(2, sweep(slower=step)).judge()
     assert not early.trips and headline(early) != "no regressions"
-    for nights in (3, 12):
-        (finding,) = lab.quiet(nights, sweep(slower=step)).judge().findings
+    seen = lab.each_night([[sweep(slower=step)]] * 15 + [[sweep()]] * 3)
+    for night in (seen[2], seen[14]):
+        (finding,) = night.findings
         assert (finding.state, finding.since, "drift" in finding.text) == (
             "confirmed",
             str(day(17 + quiet)),
             False,
         )
         assert finding.change == pytest.approx(1 / step - 1, abs=0.005)
-    assert "recovered" in {f.state for _ in range(3) for f in lab.night(sweep()).findings}
+    assert "recovered" in {f.state for night in seen[15:] for f in night.findings}
 
 
 def test_the_environment_is_compared_with_its_last_known_value():
@@ -109,9 +112,10 @@ def test_the_environment_is_compared_with_its_last_known_value():
 
 def test_an_improvement_becomes_the_baseline_by_itself():
     lab = Lab().quiet(5, sweep())
-    assert states(lab.quiet(2, sweep(slower=0.7)).judge()) == [("put", "improvement", "confirmed")]
-    assert not lab.quiet(6, sweep(slower=0.7)).judge().findings
-    assert states(lab.night(sweep())) == [("put", "regression", "suspect")]
+    _, second, *_, eighth, back = lab.each_night([[sweep(slower=0.7)]] * 8 + [[sweep()]])
+    assert states(second) == [("put", "improvement", "confirmed")]
+    assert not eighth.findings
+    assert states(back) == [("put", "regression", "suspect")]
 
 
 def test_an_improvement_at_other_sizes_does_not_take_a_regression_with_it():
@@ -148,10 +152,10 @@ def test_a_failure_is_news_until_accepted_and_again_after_it_has_passed():
         True,
     )
     lab.accept()
-    known = lab.quiet(3, *crash).judge()
+    *_, known, passed, again = lab.each_night([crash, crash, crash, (sweep(), sweep("get")), crash])
     assert (states(known), known.trips) == ([("put", "failed", "accepted")], False)
-    assert states(lab.night(sweep(), sweep("get"))) == [("put", "failed", "recovered")]
-    assert states(lab.night(*crash)) == [("put", "failed", "confirmed")]
+    assert states(passed) == [("put", "failed", "recovered")]
+    assert states(again) == [("put", "failed", "confirmed")]
 
 
 def test_another_kind_of_failure_is_news():
@@ -166,15 +170,15 @@ def test_another_kind_of_failure_is_news():
 def test_a_test_that_crashes_on_new_nodes_is_not_also_missing(nodes):
     def night(n, test):
         folders = [f"job-{n}/node{2 * n + i}" for i in range(nodes)]
-        return lab.night(sweep("get"), *(test(folder=folder, label=f"bw_{n}") for folder in folders))
+        return lab.quiet(1, sweep("get"), *(test(folder=folder, label=f"bw_{n}") for folder in folders))
 
     lab = Lab()
     for n in range(6):
-        result = night(n, attempt if n > 2 else sweep)
-    assert states(result) == [("put", "failed", "confirmed")]
+        night(n, attempt if n > 2 else sweep)
+    assert states(lab.judge()) == [("put", "failed", "confirmed")]
     lab.accept()
-    assert states(night(6, attempt)) == [("put", "failed", "accepted")]
-    assert states(night(7, sweep)) == [("put", "failed", "recovered")]
+    assert states(night(6, attempt).judge()) == [("put", "failed", "accepted")]
+    assert states(night(7, sweep).judge()) == [("put", "failed", "recovered")]
 
 
 def test_a_log_that_is_no_longer_rewritten_is_missing_on_its_third_night():
@@ -210,8 +214,7 @@ def test_a_sweep_that_loses_most_of_its_sizes_is_missing_them():
     )
     assert states(lab.night(sweep())) == [("put", "missing", "recovered")]
     lab.quiet(1, short).accept()
-    assert states(lab.night(short)) == [("put", "missing", "accepted")]
-    assert not lab.night(short).findings
+    assert [*map(states, lab.each_night([[short]] * 2))] == [[("put", "missing", "accepted")], []]
 
 
 def test_a_sweep_that_moves_its_range_is_missing_sizes_until_that_is_accepted():
@@ -253,8 +256,8 @@ def test_a_missing_test_stays_until_it_returns_or_is_accepted():
     lab.quiet(1, sweep()).accept()
     retired = lab.quiet(2, sweep()).judge()
     assert (retired.findings, retired.counts["series"], headline(retired)) == ((), 1, "no regressions")
-    assert states(lab.night(sweep(), sweep("get"))) == [("get", "new", "confirmed")]
-    assert states(lab.night(sweep())) == [("get", "missing", "confirmed")]
+    back, gone = lab.each_night([(sweep(), sweep("get")), (sweep(),)])
+    assert (states(back), states(gone)) == ([("get", "new", "confirmed")], [("get", "missing", "confirmed")])
 
 
 def test_a_new_test_shows_for_one_night():
@@ -324,20 +327,19 @@ def test_a_fact_that_changes_most_nights_is_a_range_and_never_the_cause():
 
 
 def test_a_test_that_fails_on_and_off_is_flaky_and_news_once():
-    lab, seen = Lab().quiet(3, sweep(), sweep("get")), []
-    for outcome in "FPFPPFP":
-        result = lab.night(attempt() if outcome == "F" else sweep(), sweep("get"))
-        seen += [(f.kind, f.state, f.is_news, result.trips) for f in result.findings]
+    lab = Lab().quiet(3, sweep(), sweep("get"))
+    nights = lab.each_night((attempt() if outcome == "F" else sweep(), sweep("get")) for outcome in "FPFPPFP")
+    seen = [(f.kind, f.state, f.is_news, night.trips) for night in nights for f in night.findings]
     assert seen[:3] == [
         ("failed", "confirmed", True, True),
         ("failed", "recovered", True, False),
         ("flaky", "confirmed", True, True),
     ]
     assert seen[3:] == [("flaky", "confirmed", False, outcome == "F") for outcome in "PPFP"]
-    assert result.findings[0].text == "put, 2 ranks: failed in 3 of its last 10 runs"
+    assert nights[-1].findings[0].text == "put, 2 ranks: failed in 3 of its last 10 runs"
     lab.accept()
-    assert not lab.night(attempt(), sweep("get")).trips
-    broken = lab.quiet(6, attempt(), sweep("get")).judge()
+    once_more, *_, broken = lab.each_night([(attempt(), sweep("get"))] * 7)
+    assert not once_more.trips
     assert (states(broken), broken.trips) == ([("put", "failed", "confirmed")], True)
 
 
@@ -379,41 +381,40 @@ def test_a_group_whose_fast_nodes_have_left_has_not_regressed():
 
 
 def test_a_pools_nodes_do_not_repeat_their_groups_regression_or_its_acceptance():
-    lab, reported = Lab(), set()
-    for night in range(36):
+    def pool(night):
         names = [(3 * night + n) % 11 for n in range(3)]
         slower = {
             n: (1.18 if night >= 20 else 1) * (1.4 if (night, n) == (21, names[0]) else 1) for n in names
         }
-        lab.quiet(1, *nodes(night, slower, names))
-        if night == 24:
-            lab.accept()
-        if night in (22, 24, 26, 27, 28, 29, 35):
-            reported |= {
-                (night > 24, f.node) for f in lab.judge().findings if f.is_open or f.state == "accepted"
-            }
-    assert reported == {(False, None)}
+        return nodes(night, slower, names)
+
+    def reported(*nights):
+        return {f.node for night in nights for f in night.findings if f.is_open or f.state == "accepted"}
+
+    lab = Lab()
+    before = lab.each_night(map(pool, range(25)))
+    assert reported(before[22], before[24]) == {None}
+    lab.accept()
+    assert not reported(*lab.each_night(map(pool, range(25, 36)))[1:])
 
 
 def test_a_node_that_is_back_at_its_level_has_recovered_however_long_confirming_took():
-    lab = Lab()
-    for night in range(22):
-        lab.quiet(1, *nodes(night, {2: 1.25} if night in (4, 9) or night >= 14 else {}))
-    assert states(lab.judge()) == [("put", "regression", "confirmed")]
-    (finding,) = lab.night(*nodes(22, {})).findings
+    slow_nights = (4, 9, *range(14, 22))
+    *_, slow, back = Lab().each_night(nodes(n, {2: 1.25} if n in slow_nights else {}) for n in range(23))
+    assert states(slow) == [("put", "regression", "confirmed")]
+    (finding,) = back.findings
     assert (finding.state, finding.change) == ("recovered", pytest.approx(-0.2, abs=0.005))
 
 
 def test_a_weekly_test_is_missing_only_when_it_is_overdue():
-    lab, missing = Lab(), []
-    for night in range(24):
-        result = lab.night(sweep(), sweep("soak") if night in (0, 7, 14, 15) else [])
-        missing += [night] * result.trips
-        assert night not in range(8, 21) or (headline(result), result.counts["no_result"]) == (
-            "no regressions",
-            0,
-        )
-    assert missing == [1, 2, 3, 4, 5, 6, 22, 23]
+    nights = [(sweep(), sweep("soak") if night in (0, 7, 14, 15) else []) for night in range(24)]
+    lab, seen = Lab(), []
+    for start, stop in pairwise((0, 7, 9, 14, 21, 24)):
+        seen += lab.each_night(nights[start:stop])
+    assert [night for night, result in enumerate(seen) if result.trips] == [1, 2, 3, 4, 5, 6, 22, 23]
+    assert not any(result.findings for result in seen[8:21])
+    for result in (seen[8], seen[13], seen[20]):
+        assert (headline(result), result.counts["no_result"]) == ("no regressions", 0)
 
 
 def test_a_nightly_test_that_was_once_away_is_missed_at_once():
@@ -451,12 +452,12 @@ def test_a_change_in_a_list_of_facts_quotes_only_what_differs():
 def test_accepting_a_crash_on_one_node_does_not_accept_it_on_more():
     def night(number, crashed):
         places = [{"folder": f"job-{number}/node{6 * number + n}"} for n in range(6)]
-        return lab.night(*((attempt if n < crashed else sweep)(**place) for n, place in enumerate(places)))
+        return lab.quiet(1, *((attempt if n < crashed else sweep)(**place) for n, place in enumerate(places)))
 
     lab = Lab()
     night(0, 0), night(1, 1), lab.accept()
-    assert states(night(2, 1)) == [("put", "failed", "accepted")]
-    (finding,) = night(3, 6).findings
+    assert states(night(2, 1).judge()) == [("put", "failed", "accepted")]
+    (finding,) = night(3, 6).judge().findings
     assert (finding.trips, finding.is_news, finding.since) == (True, True, str(day(3)))
 
 
@@ -466,16 +467,16 @@ def test_a_test_that_keeps_jumping_is_one_open_finding(pattern):
     for slower in pattern * 3:
         lab.quiet(1, sweep(slower=slower), sweep("get"))
     seen = set()
-    for slower in pattern * 2:
-        result = lab.night(sweep(slower=slower), sweep("get"))
+    jumps = lab.each_night((sweep(slower=slower), sweep("get")) for slower in pattern * 2)
+    for slower, result in zip(pattern * 2, jumps, strict=True):
         (finding,) = result.findings
         assert (finding.is_open, finding.is_news, result.trips) == (True, False, slower > 1)
         assert "down 50%" in finding.text and "of its last" in finding.text
         seen.add((finding.id, finding.since))
     assert [since for _, since in seen] == [str(day(12))]
     lab.quiet(7 - pattern.count(1), sweep(), sweep("get"))
-    assert states(lab.night(sweep(), sweep("get"))) == [("put", "regression", "recovered")]
-    assert not lab.night(sweep(), sweep("get")).findings
+    steady = lab.each_night([(sweep(), sweep("get"))] * 2)
+    assert [*map(states, steady)] == [[("put", "regression", "recovered")], []]
 
 
 def test_jumps_that_were_accepted_stay_quiet():
@@ -483,4 +484,4 @@ def test_jumps_that_were_accepted_stay_quiet():
     for slower in (2, 1, 2, 1, 2):
         lab.quiet(1, sweep(slower=slower))
     lab.accept()
-    assert not any(lab.night(sweep(slower=slower)).trips for slower in (1, 2, 1, 2, 1, 2))
+    assert not any(night.trips for night in lab.each_night([sweep(slower=by)] for by in (1, 2, 1, 2, 1, 2)))

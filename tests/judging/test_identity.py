@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from reportgen.model.settings import Target
-from tests.judging.fleet_runs import SIZES, attempt, news, played, result, sweep
+from tests.judging.fleet_runs import SIZES, attempt, news, news_in, played, result, sweep
 from tests.judging.runs import compared, day, run
 
 
@@ -26,8 +26,12 @@ def in_jobs(text):
 
 
 def slowness(*runs, **options):
+    return slowness_in(played(*runs, **options).judge())
+
+
+def slowness_in(history):
     """By curve and run: how many times as slow as in its first run it is; 0 where it has no result."""
-    curves, found = played(*runs, **options).judge().curves, {}
+    curves, found = history.curves, {}
     costs = curves.costs
     for curve in curves.curves:
         own = costs[curve.points.stop - 1]
@@ -46,8 +50,9 @@ def slowness(*runs, **options):
     ],
 )
 def test_a_test_in_one_place_a_run_is_one_series(runs):
-    assert slowness(*nights(runs)) == {"put": [1, 2, 2]}
-    assert news(*nights(runs)) == []
+    history = played(*nights(runs)).judge()
+    assert slowness_in(history) == {"put": [1, 2, 2]}
+    assert news_in(history) == []
 
 
 @pytest.mark.parametrize(
@@ -58,10 +63,10 @@ def test_two_builds_stay_apart(path):
         return [sweep(path.format(build=build, n=n, node="abcd"[n]), by) for build, by in slower.items()]
 
     runs = [builds(0, ipc=1, gda=3), builds(1, gda=3, ipc=1), builds(2, ipc=1, gda=6)]
-    assert {"gda" in name: by for name, by in slowness(*runs).items()} == {False: [1, 1, 1], True: [1, 1, 2]}
-    assert [("gda" in text, text.endswith("missing")) for text in news(*runs, builds(3, ipc=1))] == [
-        (True, True)
-    ]
+    history = played(*runs, builds(3, ipc=1)).judge()
+    found = {"gda" in name: by for name, by in slowness_in(history).items()}
+    assert found == {False: [1, 1, 1, 1], True: [1, 1, 2, 0]}
+    assert [("gda" in text, text.endswith("missing")) for text in news_in(history)] == [(True, True)]
 
 
 def test_a_slow_node_does_not_vanish_in_a_pool():
@@ -90,14 +95,16 @@ def test_a_group_keeps_its_id_as_nodes_and_nights_change():
 def test_runs_with_no_node_logged_settings_or_device_carry_on():
     old = night("vega/ipc vega/gda*2")
     new = night("vega/ipc@vega vega/gda@vega*4", logged_settings="iters=20", device="MI300X")
-    assert sorted(slowness(old, new).values()) == [[1, 1], [1, 2]]
-    assert played(old, new).judge().environment_changes == ()
+    history = played(old, new).judge()
+    assert sorted(slowness_in(history).values()) == [[1, 1], [1, 2]]
+    assert history.environment_changes == ()
 
 
 def test_a_changed_setting_is_one_series_and_is_shown():
     runs = night("a", logged_settings="iters=20, x=1"), night("a*2", logged_settings="iters=50, x=1")
-    assert slowness(*runs) == {"put": [1, 2]}
-    (change,) = played(*runs).judge().environment_changes
+    history = played(*runs).judge()
+    assert slowness_in(history) == {"put": [1, 2]}
+    (change,) = history.environment_changes
     assert (change.key, change.old, change.new) == ("iters", "20", "50")
 
 

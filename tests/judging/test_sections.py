@@ -108,8 +108,7 @@ def test_a_flaky_test_is_in_the_subject_only_when_it_failed():
 
 
 def figures_tonight(lab):
-    summaries = [document_of(night, lab.settings).summary for night in lab.runs]
-    lab.summary = summaries.__getitem__
+    lab.summary = lambda night: document_of(lab.runs[night], lab.settings).summary
     return night_document(lab.runs[-1], lab.judge(), lab, lab.settings).summary.figures
 
 

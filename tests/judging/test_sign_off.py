@@ -37,7 +37,11 @@ def singles(count, slower=None, op="put"):
 
 
 def not_accepted(*parts, settings=GATE):
-    nodes = sections_of_run(run(*parts), settings)[0].nodes
+    return not_accepted_in(sections_of_run(run(*parts), settings)[0])
+
+
+def not_accepted_in(section):
+    nodes = section.nodes
     assert all(bool(node.reasons) == (node.status != "accepted") for node in nodes)
     return {node.node: node.status for node in nodes if node.status != "accepted"}
 
@@ -73,7 +77,7 @@ def test_bad_pairs_that_fall_at_random_seldom_name_a_node(share):
 def test_slow_and_failed_pairs_are_counted_together():
     parts = all_pairs(8, lambda hosts: 1 if 7 not in hosts else 2 if hosts[0] < 4 else None)
     signed, fleet = sections_of_run(run(*parts), GATE)
-    assert not_accepted(*parts) == {"n7": "rejected"}
+    assert not_accepted_in(signed) == {"n7": "rejected"}
     assert signed.nodes[0].reasons == (
         "slow in 4 and failed in 3 of its 7 pairs",
         "with n0: 50% slower than its peers in put, 2 ranks",
@@ -85,14 +89,16 @@ def test_slow_and_failed_pairs_are_counted_together():
 def test_a_dead_node_is_named_and_not_the_partners_that_print_the_error():
     parts = all_pairs(6, lambda hosts: None if 5 in hosts else 1)
     marked = Settings(targets=(MARK,))
-    assert not_accepted(*parts) == not_accepted(*parts, settings=marked) == {"n5": "rejected"}
-    assert sections_of_run(run(*parts), GATE)[1].attention[0].text == "n5: failed in 5 of its 5 pairs"
+    signed, fleet = sections_of_run(run(*parts), GATE)
+    assert not_accepted_in(signed) == not_accepted(*parts, settings=marked) == {"n5": "rejected"}
+    assert fleet.attention[0].text == "n5: failed in 5 of its 5 pairs"
 
 
 def test_a_failing_node_is_not_called_slow_for_its_slow_partner():
     parts = all_pairs(10, lambda hosts: 2 if 0 in hosts else None if 9 in hosts else 1)
-    assert not_accepted(*parts) == {"n0": "rejected", "n9": "rejected"}
-    assert [finding.node for finding in sections_of_run(run(*parts), GATE)[1].findings] == ["n0"]
+    signed, fleet = sections_of_run(run(*parts), GATE)
+    assert not_accepted_in(signed) == {"n0": "rejected", "n9": "rejected"}
+    assert [finding.node for finding in fleet.findings] == ["n0"]
 
 
 def test_a_bad_pair_that_could_be_either_node_s_fault_rejects_neither():
