@@ -20,7 +20,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 # As the command line does. Looking for cycles at the usual rate takes a tenth of the suite's time.
-gc.set_threshold(100_000)
+gc.set_threshold(1_000_000)
+
+
+def pytest_collection_finish():
+    """What is imported by now is never garbage."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
