@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -56,13 +57,16 @@ def lab(tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
-def test_documented_commands_run(page, lab):
+def test_documented_commands_run(page, lab, cli):
+    """Only a line that needs a shell gets one, since starting Python takes longer than most commands."""
     for command in (line for block in blocks(page, "sh") for line in block.splitlines()):
-        done = shell(command, lab)
-        assert done.returncode in ((0, 3) if "--fail-on-regression" in command else (0,)), (
-            command,
-            done.stderr,
-        )
+        unquoted = re.sub(r"'.*?'|\".*?\"|#.*", "", command)
+        if re.fullmatch(r"reportgen [\w ./@-]*", unquoted):
+            status, _, errors = cli(*shlex.split(command, comments=True)[1:])
+        else:
+            done = shell(command, lab)
+            status, errors = done.returncode, done.stderr
+        assert status in ((0, 3) if "--fail-on-regression" in command else (0,)), (command, errors)
 
 
 def test_documented_python_runs(lab, monkeypatch, capsys):
