@@ -76,6 +76,12 @@ def rows_in(sheet):
     return [list(row) for row in sheet.iter_rows(values_only=True)]
 
 
+def table_of(sheet):
+    [table] = sheet.tables.values()
+    header, *rows = ([cell.value for cell in row] for row in sheet[table.ref])
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
 def text_in(sheet):
     return "\n".join(str(value) for row in rows_in(sheet) for value in row if value is not None)
 

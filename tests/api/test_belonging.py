@@ -55,16 +55,15 @@ def test_the_gate_on_outliers_is_an_error_with_nothing_to_compare(cli, tmp_path)
     assert (done.status, done.json["tone"]) == (3, "warning")
 
 
-@pytest.mark.parametrize("name", ["night", "test", "repeats", "at"])
-def test_a_layout_may_use_any_word(tmp_path, name):
-    for folder in ("monday", "tuesday"):
+def test_a_layout_may_use_any_word(tmp_path):
+    for folder in ("monday/small/few/home", "tuesday/large/many/abroad"):
         for sample in ("osu", "serving"):
             shutil.copytree(SAMPLES / sample, tmp_path / "logs" / folder / sample)
-    settings = reportgen.load_settings(layout=f"{{{name}}}/*", traceback=True)
+    settings = reportgen.load_settings(layout="{night}/{test}/{repeats}/{at}/*", traceback=True)
     assert not reportgen.nightly(
         tmp_path / "logs", tmp_path / "archive", tmp_path / "r.html", settings
     ).problems
-    assert "tuesday" in (tmp_path / "r.html").read_text()
+    assert "tuesday/large/many/abroad" in (tmp_path / "r.html").read_text()
 
 
 def test_good_news_of_a_section_that_is_left_out_is_not_told(tmp_path):

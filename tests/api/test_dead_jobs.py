@@ -14,6 +14,7 @@ from reportgen.ingest.newest_night import newest_night
 from reportgen.model.errors import LimitError
 from reportgen.model.paths import Names
 from reportgen.model.settings import Settings
+from tests.archive.nights import backfill
 from tests.support import rocshmem_log, write_tree
 
 
@@ -117,7 +118,7 @@ def test_a_builds_date_or_a_mistyped_past_one_does_not_bypass_judging(tmp_path, 
 
 
 def test_a_future_night_is_judged_but_not_stored_and_never_counts_as_the_latest(tmp_path):
-    nightly(write(tmp_path / "logs/2026-03-01", 1), 1)
+    backfill("archive", write(tmp_path / "logs/2026-03-01", 1))
     write(tmp_path / "logs/2062-03-02", 2)
     night = nightly("logs", 2)
     assert (night.summary.counts["nights"], night.run_id) == (2, None) and "in the future" in night.problems[
@@ -213,7 +214,7 @@ def test_a_night_may_cross_midnight_in_two_folders(tmp_path):
 
 @pytest.mark.parametrize("name", ["0{}-03-2026", "run_03.0{}.2026"])
 def test_dates_with_the_year_last(tmp_path, name):
-    for day in (1, 2):
-        write(tmp_path / "logs" / name.format(day), day)
-        summary = nightly("logs", day).summary
+    backfill("archive", write(tmp_path / "logs" / name.format(1), 1))
+    write(tmp_path / "logs" / name.format(2), 2)
+    summary = nightly("logs", 2).summary
     assert (summary.date, summary.headline) == ("2026-03-02", "no regressions")

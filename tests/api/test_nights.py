@@ -11,8 +11,7 @@ import pytest
 import reportgen
 from benchmarks.synthetic import SAMPLE_TESTS, Night
 from benchmarks.synthetic import Test as Shape
-from reportgen.archive import Archive
-from tests.archive.nights import store
+from tests.archive.nights import backfill
 from tests.support import PROJECT, rocshmem_log, write_tree
 from tests.workbooks import assert_passes_the_strict_validator, checked, text_in
 
@@ -28,11 +27,9 @@ def write_night(root, day, **changes):
     )
 
 
-def backfill(root, days, **changes):
-    """As `archive add`, but with no workbooks, which take most of its time."""
-    archive = Archive(root / "archive")
+def add_nights(root, days, **changes):
     for day in days:
-        store(archive, reportgen.load(write_night(root, day, **changes), digests=True))
+        backfill(root / "archive", write_night(root, day, **changes))
 
 
 def files_in(folder):
@@ -88,7 +85,7 @@ def test_a_month_of_headlines(cli, tmp_path):
         17: {"facts": {"rocm": "7.1.1"}} | grown,
         18: {"facts": {"rocm": "7.1.1"}},
     }
-    backfill(tmp_path, (3, 1, 2, 8, 4, 5, 7, 6))
+    add_nights(tmp_path, (3, 1, 2, 8, 4, 5, 7, 6))
     statuses, headlines = [], []
     for day, changes in nights.items():
         logs = f"2026-11-{day}" if changes is None else write_night(tmp_path, day, **changes)
@@ -130,7 +127,7 @@ def test_a_month_of_headlines(cli, tmp_path):
     assert cli("archive", "restore", "2026-11-12", "-o", "back", *ARCHIVE).status == 0
     assert sorted(files_in(tmp_path / "back").values()) == sorted(files_in(tmp_path / "2026-11-12").values())
     assert "no results" in cli("archive", "list", *ARCHIVE).out
-    assert cli("compare", "2026-11-09", "latest", *ARCHIVE, "--json").json["findings"] == []
+    assert cli("compare", "2026-11-09", "latest", *ARCHIVE, "-o", "c.md", "--json").json["findings"] == []
 
     assert "Would remove 8 runs" in cli("archive", "prune", "--before", "2026-11-09", *ARCHIVE).out
     assert cli("archive", "prune", "--keep", "2", "--raw-only", "--yes", *ARCHIVE).status == 0
@@ -152,14 +149,13 @@ def test_mail_can_be_limited_to_nights_with_findings(cli, tmp_path, smtp_server)
 
 
 def test_stale_logs_are_no_new_results(cli, tmp_path):
-    backfill(tmp_path, range(1, 6))
-    backfill(tmp_path, [6], slower={"wgput": 1.2})
+    add_nights(tmp_path, range(1, 6))
+    add_nights(tmp_path, [6], slower={"wgput": 1.2})
     shutil.copytree(tmp_path / "2026-11-06", tmp_path / "2026-11-07")
     done = cli("nightly", "2026-11-07", *ARCHIVE, "--json")
     assert (done.status, done.json["headline"]) == (1, "no new results since 2026-11-06")
-    assert {
-        finding["state"] for finding in cli("archive", "report", *ARCHIVE, "--json").json["findings"]
-    } == {"suspect"}
+    findings = cli("archive", "report", *ARCHIVE, "-o", "then.md", "--json").json["findings"]
+    assert {finding["state"] for finding in findings} == {"suspect"}
 
 
 def test_backfill_says_where_each_date_came_from_and_goes_on_past_a_bad_path(cli, tmp_path):
@@ -172,7 +168,7 @@ def test_backfill_says_where_each_date_came_from_and_goes_on_past_a_bad_path(cli
 
 
 def test_an_archived_run_cannot_be_written_over(cli, tmp_path):
-    cli("nightly", write_night(tmp_path, 1), *ARCHIVE)
+    add_nights(tmp_path, [1])
     stored = next((tmp_path / "archive").rglob("report.xlsx"))
     for command in (("archive", "report", *ARCHIVE), ("build", "2026-11-01")):
         assert "inside an archive" in cli(*command, "-o", stored).err
@@ -192,7 +188,10 @@ def test_compare_takes_names_globs_and_a_gate(cli, tmp_path):
     book = checked(tmp_path / "comparison.xlsx")
     assert "next/new-2/env.json" in text_in(book["Files"]) and "Changes" in book.sheetnames
     assert "The environment changed. ROCm: 7.0.2 → 7.1.0." in text_in(book["Summary"])
-    assert cli("compare", "old-0", "old-0", "--fail-on-regression", "--json").json["findings"] == []
+    assert (
+        cli("compare", "old-0", "old-0", "-o", "c.md", "--fail-on-regression", "--json").json["findings"]
+        == []
+    )
     assert "matches no folder" in cli("compare", "old-0", "newer-*").err
 
 
@@ -210,8 +209,8 @@ def test_among_three_sides_only_the_one_that_changed_is_blamed(cli, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("ooxml-validate"), reason="ooxml-validate is not on PATH")
 def test_all_kinds_of_workbook_pass_the_strict_validator(cli, tmp_path):
-    backfill(tmp_path, range(1, 5))
-    backfill(tmp_path, [5], slower={"wgput": 1.3})
+    add_nights(tmp_path, range(1, 5))
+    add_nights(tmp_path, [5], slower={"wgput": 1.3})
     logs = write_night(tmp_path, 6, slower={"wgput": 1.3}, crashing=SMALL.tests[:1])
     cli("nightly", logs, *ARCHIVE, "-o", "nightly.xlsx")
     cli("compare", "2026-11-01", logs, "-o", "comparison.xlsx")
@@ -241,7 +240,7 @@ def test_a_mail_that_nobody_got_is_sent_however_late_the_rerun(cli, tmp_path, sm
 
 
 def test_fewer_of_the_same_logs_are_no_new_results(cli, tmp_path):
-    cli("nightly", SMALL.write(tmp_path / "logs"), *ARCHIVE, "--date", "2026-11-01")
+    backfill(tmp_path / "archive", SMALL.write(tmp_path / "logs"), date=dt.date(2026, 11, 1))
     min((tmp_path / "logs/rocshmem").iterdir()).unlink()
     done = cli("nightly", "logs", *ARCHIVE, "--date", "2026-11-02", "--json")
     assert (done.status, done.json["headline"]) == (1, "no new results since 2026-11-01")
@@ -262,8 +261,8 @@ def test_trouble_with_the_archive_is_mailed(cli, tmp_path, smtp_server):
 
 
 def test_pruning_keeps_the_nights_that_an_open_regression_rests_on(cli, tmp_path):
-    backfill(tmp_path, range(1, 24))
-    backfill(tmp_path, range(24, 27), slower={"wgput": 1.3})
+    add_nights(tmp_path, range(1, 24))
+    add_nights(tmp_path, range(24, 27), slower={"wgput": 1.3})
     done = cli("archive", "prune", "--keep", "2", "--yes", *ARCHIVE)
     assert "Removed 3 runs" in done.out and "keeping the nights from 2026-11-04" in done.err
     findings = cli("archive", "report", *ARCHIVE, "-o", "then.md", "--json").json["findings"]
@@ -271,8 +270,8 @@ def test_pruning_keeps_the_nights_that_an_open_regression_rests_on(cli, tmp_path
 
 
 def test_an_incident_is_compared_digested_mailed_and_accepted_as_one(cli, tmp_path, smtp_server):
-    backfill(tmp_path, range(1, 9))
-    backfill(tmp_path, (10, 11, 12), slower={"wgput": 1.3})
+    add_nights(tmp_path, range(1, 9))
+    add_nights(tmp_path, (10, 11, 12), slower={"wgput": 1.3})
     compared = cli("compare", "2026-11-01..2026-11-08", "2026-11-09..latest", *ARCHIVE, "-o", "c.md", "--fail-on-regression", "--json")  # fmt: skip
     assert compared.status == 3 and len(compared.json["findings"]) == 3
     assert len(reportgen.compare(["2026-11-01..2026-11-02", "2026-11-09..latest"], "c.md", reportgen.load_settings(history={"archive": "archive"})).runs) == 5  # fmt: skip
@@ -292,27 +291,27 @@ def test_an_incident_is_compared_digested_mailed_and_accepted_as_one(cli, tmp_pa
 def test_news_that_reached_nobody_is_mailed_on_the_next_night(cli, tmp_path, smtp_server):
     server, crash = smtp_server("none"), {"crashing": SMALL.tests[:1]}
     write_tree(tmp_path, {"reportgen.toml": mail_config(server, when="findings")})
-    backfill(tmp_path, (1, 2))
-    server.data_script = ["554 not today"] * 3
-    done = [cli("nightly", write_night(tmp_path, day, **crash), *ARCHIVE, "--json") for day in range(3, 8)]
-    assert [len(night.json["mailed"]) for night in done] == [0, 0, 0, 1, 0]
-    assert [night.json["headline"].startswith("1 failed test") for night in done] == [True] * 4 + [False]
+    add_nights(tmp_path, (1, 2))
+    server.data_script = ["554 not today"] * 2
+    done = [cli("nightly", write_night(tmp_path, day, **crash), *ARCHIVE, "--json") for day in range(3, 7)]
+    assert [len(night.json["mailed"]) for night in done] == [0, 0, 1, 0]
+    assert [night.json["headline"].startswith("1 failed test") for night in done] == [True] * 3 + [False]
 
 
 def test_an_accepted_failure_stays_accepted_when_its_night_is_pruned(tmp_path):
     crash, archive = {"crashing": SMALL.tests[:1]}, tmp_path / "archive"
-    backfill(tmp_path, (1, 2), **crash)
+    add_nights(tmp_path, (1, 2), **crash)
     reportgen.archive_accept("crashed", "a known fault", archive)
-    backfill(tmp_path, (3, 4, 5), **crash)
+    add_nights(tmp_path, (3, 4, 5), **crash)
     assert len(reportgen.archive_prune(archive, keep=2, confirmed=True)) == 3
     night = reportgen.nightly(write_night(tmp_path, 6, **crash), archive, tmp_path / "r.md")
     assert [(f.state, f.reason) for f in night.summary.findings] == [("accepted", "a known fault")]
 
 
 def test_latest_passes_over_a_damaged_run(cli, tmp_path):
-    cli("archive", "add", write_night(tmp_path, 1), write_night(tmp_path, 2), *ARCHIVE)
+    add_nights(tmp_path, (1, 2))
     next((tmp_path / "archive").glob("runs/*/date=2026-11-02/sweeps.parquet")).write_bytes(b"")
-    done = cli("archive", "report", *ARCHIVE, "--json")
+    done = cli("archive", "report", *ARCHIVE, "-o", "then.md", "--json")
     assert done.json["date"] == "2026-11-01" and "Passing over" in done.err
 
 
@@ -355,9 +354,11 @@ def test_a_log_left_from_last_night_is_not_pushed_as_tonights(cli, tmp_path, inf
 
 
 def test_measured_roofs_may_be_kept_from_night_to_night(cli, tmp_path):
-    for day in range(1, 4):
-        logs = write_tree(write_night(tmp_path, day), {"roofline.csv": "device,HBMBw,L2Bw\n0,4000,9000\n"})
-        done = cli("nightly", logs, *ARCHIVE, "--json")
+    roofs = {"roofline.csv": "device,HBMBw,L2Bw\n0,4000,9000\n"}
+    *earlier, tonight = (write_tree(write_night(tmp_path, day), roofs) for day in range(1, 4))
+    for logs in earlier:
+        backfill(tmp_path / "archive", logs)
+    done = cli("nightly", tonight, *ARCHIVE, "--json")
     assert (done.json["headline"], done.json["findings"]) == ("no regressions", [])
 
 

@@ -12,6 +12,7 @@ import pytest
 
 import reportgen
 from tests.archive.lab_1_1 import rccl
+from tests.archive.nights import backfill
 from tests.hipblaslt_files import bench_run
 from tests.support import write_tree
 
@@ -37,7 +38,7 @@ def backfilled(root, slowdowns, pack=False):
         if pack:
             path = shutil.make_archive(path, "gztar", path)
         facts = {"rocm": "7.1.0" if slower > 1 else "7.0.0", "commit": f"c{number:06d}"}
-        reportgen.archive_add(path, root / "archive", reportgen.load_settings(meta=facts))
+        backfill(root / "archive", path, meta=facts)
     return root / "archive"
 
 
@@ -146,7 +147,7 @@ def test_an_incident_has_all_its_tests_and_a_gain_has_no_bad_night(tmp_path):
         noise, change = Random(number), 1.4 if number > 5 else 1
         files = {f"{op}.log": rccl(op, "node1", change, False, noise) for op in ("gather", "scatter")}
         files["gemm/bench.log"] = bench_run(512, round(noise.gauss(100, 0.3) / change, 3))
-        reportgen.archive_add(write_tree(tmp_path / str(day(number)), files), tmp_path / "archive")
+        backfill(tmp_path / "archive", write_tree(tmp_path / str(day(number)), files))
     findings = reportgen.archive_report("latest", tmp_path / "r.md", tmp_path / "archive").summary.findings
     slower, *_, faster = findings
     one = reportgen.archive_ticket(slower.id, tmp_path / "one", tmp_path / "archive")

@@ -4,6 +4,8 @@ import datetime as dt
 import os
 from pathlib import Path
 
+import reportgen
+from reportgen.archive import Archive
 from reportgen.archive.receipts import Receipt
 from reportgen.ingest.read import read_run
 from reportgen.model.settings import CsvMapping, Settings
@@ -39,6 +41,11 @@ def night(root, number, latency, others=None, hour=1):
 
 def store(archive, run):
     return archive.store(archive.candidate(run), WORKBOOK, SUMMARY)[0]
+
+
+def backfill(archive, logs, **settings):
+    """As `archive add`, but with no workbook, which takes most of its time."""
+    store(Archive(Path(archive)), reportgen.load(logs, reportgen.load_settings(**settings), digests=True))
 
 
 def past(archive, tonight=None, columns=COLUMNS):

@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 import pytest
 
 import reportgen
-from benchmarks.cluster import write_cluster
 from tests.support import PROJECT, rocshmem_log, write_tree
 
 SAMPLE_LOGS = PROJECT / "sample_logs"
@@ -216,7 +215,9 @@ main()
 
 
 def test_the_gates_for_outliers_and_pass_marks(cli, tmp_path):
-    write_cluster(tmp_path / "logs", 6, slow={2: 1.3}, collectives=["all_reduce"])
+    for node, slower in enumerate((1, 1.01, 1.3, 0.99)):
+        rows = [(size, slower * size, 10 / slower) for size in (8, 16, 32)]
+        write_tree(tmp_path, {f"logs/node0{node}/put.log": rocshmem_log(rows)})
     mark = '[[targets]]\ntable = "sweeps"\nmetric = "latency_us"\nwhere = { msg_bytes = 8 }\nmax = %s\n'
     write_tree(tmp_path, {"met.toml": mark % 1000, "missed.toml": mark % 0.1})
     for command in (("build", "logs"), ("compare", "logs", "logs"), ("nightly", "logs", "--archive", "a")):

@@ -2,6 +2,7 @@ import pytest
 
 import reportgen
 from reportgen.document import document_of
+from reportgen.judging.sections.ranking import ranking_section
 from reportgen.model.blocks import Charts, Listing
 from reportgen.model.settings import Settings
 from tests.judging.fleet_runs import attempt, result, run
@@ -21,25 +22,28 @@ def osu(slower=1.0, op="Allreduce", noise=0.0, seed=0, above=0):
 
 
 def ranked(root, files, **settings):
+    """The ranking's own section."""
+    settings = reportgen.load_settings(**settings)
+    return ranking_section(reportgen.load(write_tree(root, files), settings), settings.by, settings)
+
+
+def report_of(root, files, **settings):
     settings = reportgen.load_settings(**settings)
     return document_of(reportgen.load(write_tree(root, files), settings), settings)
 
 
-def scores(document):
-    return {rank.name: pytest.approx(rank.score, abs=0.002) for rank in document.summary.ranking}
+def scores(ranked):
+    return {rank.name: pytest.approx(rank.score, abs=0.002) for rank in ranked.ranking}
 
 
-def winners(document):
-    listing = [block for block in document.pages[0].blocks if isinstance(block, Listing)][-1]
+def winners(ranked):
+    listing = [block for block in ranked.pages[0].blocks if isinstance(block, Listing)][-1]
     return [(row["sizes"], row["winner"]) for row in listing.rows]
 
 
-def chart_titles(document):
+def chart_titles(ranked):
     return [
-        chart.title
-        for block in document.pages[0].blocks
-        if isinstance(block, Charts)
-        for chart in block.charts
+        chart.title for block in ranked.pages[0].blocks if isinstance(block, Charts) for chart in block.charts
     ]
 
 
@@ -50,18 +54,18 @@ def test_tests_are_matched_whatever_their_files_are_called(tmp_path):
         "west/x/two.txt": osu(2, "Broadcast"),
         "north/a.out": osu(4) + osu(2, "Broadcast"),
     }
-    document = ranked(tmp_path, files, layout="{cloud}", by="cloud")
-    assert list(scores(document).items()) == [("east", 0.5**0.5), ("west", 0.5), ("north", 0.25)]
+    document = report_of(tmp_path, files, layout="{cloud}", by="cloud")
+    assert list(scores(document.summary).items()) == [("east", 0.5**0.5), ("west", 0.5), ("north", 0.25)]
     assert "east leads and is 41% faster than west" in document.summary.verdict and "regression" not in repr(
         document.summary
     )
 
 
 def test_each_range_of_sizes_has_its_winner(tmp_path):
-    document = ranked(
+    section = ranked(
         tmp_path, {"a/x.log": osu(1.5, above=2**20), "b/x.log": osu(1.2)}, layout="{build}", by="build"
     )
-    assert winners(document) == [("16 B to 4 KiB", "a"), ("16 KiB to 1 MiB", "a"), ("4 MiB", "b")]
+    assert winners(section) == [("16 B to 4 KiB", "a"), ("16 KiB to 1 MiB", "a"), ("4 MiB", "b")]
 
 
 @pytest.mark.parametrize(("noise", "winner"), [(0.1, "tie: a and b"), (0.002, "a")])
@@ -71,7 +75,7 @@ def test_a_difference_within_the_spread_of_repeats_is_a_tie(tmp_path, noise, win
         for side, slower in (("a", 1), ("b", 1.03))
         for seed in range(3)
     }
-    document = ranked(tmp_path, files, layout="{build}", by="build")
+    document = report_of(tmp_path, files, layout="{build}", by="build")
     assert {found for _, found in winners(document)} == {winner}
     assert (document.summary.figures[0].value == "A tie") == (winner != "a")
 
@@ -105,8 +109,8 @@ def test_other_names_of_the_layout_keep_tests_apart_and_a_number_gives_scaling_c
 
 def test_a_fact_can_be_ranked_and_what_lacks_it_is_counted(tmp_path):
     files = {"old/x.log": osu(1.25), "new/y.log": osu(1), "other/z.log": osu(9)}
-    document = ranked(tmp_path, files, by="ROCm", folders={"old": {"rocm": "6.4"}, "new": {"rocm": "7.0"}})
-    assert scores(document) == {"7.0": 1, "6.4": 0.8}
+    document = report_of(tmp_path, files, by="ROCm", folders={"old": {"rocm": "6.4"}, "new": {"rocm": "7.0"}})
+    assert scores(document.summary) == {"7.0": 1, "6.4": 0.8}
     assert [item.text for item in document.summary.attention] == ["1 file with results had no ROCm"]
 
 
@@ -115,13 +119,13 @@ def test_suites_are_ranked_on_like_operations_in_one_unit(tmp_path):
     bandwidth = "# OSU MPI Bandwidth Test v7.5\n# Size      Bandwidth (MB/s)\n" + "".join(
         f"{size}   10000.00\n" for size in SIZES
     )
-    document = ranked(tmp_path, {"put.log": put, "bw.log": bandwidth, "ar.log": osu()}, by="suite")
-    assert scores(document) == {"rocSHMEM": 1, "OSU": 1e9 / 2**30}
+    document = report_of(tmp_path, {"put.log": put, "bw.log": bandwidth, "ar.log": osu()}, by="suite")
+    assert scores(document.summary) == {"rocSHMEM": 1, "OSU": 1e9 / 2**30}
     assert sum("latency is" in getattr(block, "text", "") for block in document.pages[0].blocks) == 2
 
 
 def test_with_nothing_in_common_there_is_no_ranking(tmp_path):
-    summary = ranked(
+    summary = report_of(
         tmp_path, {"a/x.log": osu(), "b/x.log": osu(op="Gather")}, layout="{build}", by="build"
     ).summary
     assert (
@@ -140,12 +144,12 @@ def test_a_name_that_nothing_has_is_refused_with_the_nearest(tmp_path):
 def test_unlike_places_that_disagree_give_no_median(tmp_path, far, score, left_out):
     files = {"a/near.log": osu(1), "a/far.log": osu(far), "b/x.log": osu(2.01)}
     files |= {"a/g.log": osu(1, "Gather"), "b/g.log": osu(2, "Gather")}
-    document = ranked(tmp_path, files, layout="{build}", by="build")
-    assert scores(document) == {"a": 1, "b": score}
+    section = ranked(tmp_path, files, layout="{build}", by="build")
+    assert scores(section) == {"a": 1, "b": score}
     assert (
         sum(
             "a has unlike logs of allreduce, mpi: a/far.log, a/near.log" in item.text
-            for item in document.summary.attention
+            for item in section.attention
         )
         == left_out
     )
@@ -158,8 +162,8 @@ def test_nodes_that_only_their_folders_name_can_be_ranked(tmp_path):
 
 def test_tests_are_listed_in_the_order_of_their_numbers(tmp_path):
     files = {f"{cloud}/size{nodes}/x.log": osu(nodes) for cloud in "ab" for nodes in (128, 32, 8)}
-    document = ranked(tmp_path, files, layout="{cloud}/size{nodes}", by="cloud")
-    listing = [block for block in document.pages[0].blocks if isinstance(block, Listing)][-1]
+    section = ranked(tmp_path, files, layout="{cloud}/size{nodes}", by="cloud")
+    listing = [block for block in section.pages[0].blocks if isinstance(block, Listing)][-1]
     assert [row["test"].split("=")[-1] for row in listing.rows[::3]] == ["8", "32", "128"]
 
 
@@ -180,7 +184,7 @@ def test_a_test_whose_units_differ_is_named_and_not_scored():
     rates = ("@a", "rate", 900, "MB/s", "higher"), ("@b", "rate", 40, "GB/s", "higher")
     waits = ("@a", "wait", 2, "ms", "lower"), ("@b", "wait", 1, "ms", "lower")
     document = document_of(lab(*rates, *waits), Settings(by="node"))
-    assert scores(document) == {"b": 1, "a": 0.5}
+    assert scores(document.summary) == {"b": 1, "a": 0.5}
     assert any(item.text.startswith("lab rate: their units differ") for item in document.summary.attention)
 
 
@@ -195,8 +199,8 @@ def test_gemms_are_matched_whatever_their_files_call_their_workloads(tmp_path):
 
 def test_a_contender_that_stopped_early_is_said_to_be_ranked_in_part(tmp_path):
     short = "".join(osu(0.5).splitlines(keepends=True)[:-3])
-    document = ranked(tmp_path, {"a/x.log": short, "b/x.log": osu()}, layout="{cloud}", by="cloud")
-    assert any(item.text.endswith("lacking for a in 1 test") for item in document.summary.attention)
+    section = ranked(tmp_path, {"a/x.log": short, "b/x.log": osu()}, layout="{cloud}", by="cloud")
+    assert any(item.text.endswith("lacking for a in 1 test") for item in section.attention)
 
 
 def test_a_lead_of_under_a_hundredth_is_a_tie_however_well_the_repeats_agree(tmp_path):
@@ -205,12 +209,12 @@ def test_a_lead_of_under_a_hundredth_is_a_tie_however_well_the_repeats_agree(tmp
         for name, slower in (("a", 1), ("b", 1.006))
         for n in range(3)
     }
-    document = ranked(tmp_path, files, layout="{library}/run{repeat}", by="library")
-    assert {winner for _, winner in winners(document)} == {"tie: a and b"}
+    section = ranked(tmp_path, files, layout="{library}/run{repeat}", by="library")
+    assert {winner for _, winner in winners(section)} == {"tie: a and b"}
 
 
-def said(document):
-    return [item.text for item in document.summary.attention]
+def said(ranked):
+    return [item.text for item in ranked.attention]
 
 
 def bandwidth(rate):
@@ -224,7 +228,7 @@ CRASHED = "# OSU MPI Allreduce Latency Test v7.5\n# Size       Avg Latency(us)\n
 
 def test_the_verdict_leads_with_the_ranking_and_failures_follow(tmp_path):
     files = {"a/x.log": osu(1), "b/x.log": osu(2), "c/x.log": CRASHED}
-    summary = ranked(tmp_path, files, layout="{cloud}", by="cloud").summary
+    summary = report_of(tmp_path, files, layout="{cloud}", by="cloud").summary
     assert (summary.headline, summary.tone) == ("a is the fastest cloud, 1 failed test", "bad")
     assert summary.verdict.startswith(
         "By cloud, a leads and is 2.0 times faster than b on average. Nothing could be ranked for c. 1 of 3"
@@ -234,7 +238,7 @@ def test_the_verdict_leads_with_the_ranking_and_failures_follow(tmp_path):
 def test_the_summary_says_at_which_size_the_lead_changes(tmp_path):
     files = {"a/x.log": osu(1.5, above=2**14), "b/x.log": osu(1.2)}
     files |= {"a/g.log": osu(1, "Gather"), "b/g.log": osu(2, "Gather")}
-    summary = ranked(tmp_path, files, layout="{build}", by="build").summary
+    summary = report_of(tmp_path, files, layout="{build}", by="build").summary
     leads = "a from 16 B to 16 KiB, b from 64 KiB to 4 MiB"
     assert f"The lead changes in allreduce, mpi: {leads}." in summary.verdict
     assert [(figure.value, figure.detail) for figure in summary.figures[1:3]] == [
@@ -245,10 +249,10 @@ def test_the_summary_says_at_which_size_the_lead_changes(tmp_path):
 
 def test_a_contender_that_lacks_tests_is_in_the_verdict(tmp_path):
     files = {f"east/{op}.log": osu(1, op) for op in ("Allreduce", "Gather", "Broadcast")}
-    document = ranked(tmp_path, files | {"west/x.log": osu(0.5)}, layout="{cloud}", by="cloud")
+    document = report_of(tmp_path, files | {"west/x.log": osu(0.5)}, layout="{cloud}", by="cloud")
     assert "The score rests on 1 of 3 tests: west lacks 2." in document.summary.verdict
     assert document.summary.tone == "warning"
-    assert said(document) == ["west has no result for bcast, mpi and 1 other test"]
+    assert said(document.summary) == ["west has no result for bcast, mpi and 1 other test"]
 
 
 @pytest.mark.parametrize("by", ["cloud", "service"])
@@ -259,29 +263,29 @@ def test_a_name_that_goes_with_the_contender_keeps_no_tests_apart(tmp_path, by):
         for nodes in (2, 4)
         for link, distance in (("near", 1), ("far", 10))
     }
-    document = ranked(tmp_path, files, layout="{cloud}/{service}/size{nodes}", by=by)
-    assert list(scores(document).values()) == [1, 0.5]
-    assert document.summary.figures[0].detail.endswith("over 4 tests")
-    assert said(document)[0].startswith(f"tests are matched although these change with {by}")
+    section = ranked(tmp_path, files, layout="{cloud}/{service}/size{nodes}", by=by)
+    assert list(scores(section).values()) == [1, 0.5]
+    assert section.figures[0].detail.endswith("over 4 tests")
+    assert said(section)[0].startswith(f"tests are matched although these change with {by}")
 
 
 def test_of_a_contenders_own_set_ups_the_fastest_counts(tmp_path):
     files = {"aws/eks/x.log": osu(4), "aws/hpc/x.log": osu(1), "azure/aks/x.log": osu(2)}
-    document = ranked(tmp_path, files, layout="{cloud}/{service}", by="cloud")
-    assert scores(document) == {"aws": 1, "azure": 0.5}
-    assert "in each test the fastest counts for aws (service=eks, service=hpc)" in said(document)
+    section = ranked(tmp_path, files, layout="{cloud}/{service}", by="cloud")
+    assert scores(section) == {"aws": 1, "azure": 0.5}
+    assert "in each test the fastest counts for aws (service=eks, service=hpc)" in said(section)
 
 
 def test_tables_whose_headings_differ_only_in_numbers_are_repeats(tmp_path):
     pairs = "".join(f"Pairwise test for nodes q-{n} q-{n + 7}\n{osu(n)}" for n in (1, 2, 3))
-    document = ranked(tmp_path, {"a/x.log": pairs, "b/x.log": osu(4)}, layout="{cloud}", by="cloud")
-    assert scores(document) == {"a": 1, "b": 0.5}
+    section = ranked(tmp_path, {"a/x.log": pairs, "b/x.log": osu(4)}, layout="{cloud}", by="cloud")
+    assert scores(section) == {"a": 1, "b": 0.5}
 
 
 def test_the_verdict_names_the_winners_at_both_ends_where_all_tests_agree(tmp_path):
     files = {"a/x.log": osu(1.5, above=2**14), "b/x.log": osu(1.2)}
     files |= {"a/g.log": osu(1.5, "Gather", above=2**10), "b/g.log": osu(1.2, "Gather")}
-    summary = ranked(tmp_path, files, layout="{build}", by="build").summary
+    summary = report_of(tmp_path, files, layout="{build}", by="build").summary
     assert "in 2 tests: a wins the smaller, and b the larger." in summary.verdict
 
 
@@ -291,10 +295,12 @@ def test_the_verdict_names_the_winners_at_both_ends_where_all_tests_agree(tmp_pa
 )
 def test_a_suite_with_unlike_logs_of_one_operation_gives_no_score(tmp_path, first, second, rate):
     files = {"put.log": PUT, f"bw_{first}.log": bandwidth(10_000), f"bw_{second}.log": bandwidth(rate)}
-    document = ranked(tmp_path, files, by="suite")
+    document = report_of(tmp_path, files, by="suite")
     logs = ", ".join(sorted(files)[:2])
     assert document.summary.ranking == () and document.summary.verdict.startswith("No ranking by suite")
-    assert f"OSU has unlike logs of send or put bandwidth: {logs}. --where picks one" in said(document)
+    assert f"OSU has unlike logs of send or put bandwidth: {logs}. --where picks one" in said(
+        document.summary
+    )
 
 
 def test_a_suites_repeats_are_scored(tmp_path):

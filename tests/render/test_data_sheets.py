@@ -1,20 +1,12 @@
-import re
-
 import pytest
 
 import reportgen
 from benchmarks.cluster import node_name, write_cluster
-from tests.render.test_workbook import SAMPLE_LOGS, build
+from tests.render.test_workbook import build
 from tests.support import rocshmem_log, write_tree
-from tests.workbooks import checked, parts_of
+from tests.workbooks import checked, table_of
 
 OSU = "# OSU MPI Bandwidth Test v7.0\n# Size      Bandwidth (MB/s)\n8 1500.00\n16 3000.00\n"
-
-
-def table_of(sheet):
-    [table] = sheet.tables.values()
-    header, *rows = ([cell.value for cell in row] for row in sheet[table.ref])
-    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 @pytest.fixture(scope="module")
@@ -22,11 +14,6 @@ def cluster(tmp_path_factory):
     return write_cluster(
         tmp_path_factory.mktemp("cluster") / "logs", 5, 1, {3: 1.5}, ["all_reduce", "gather"]
     )
-
-
-@pytest.fixture(scope="module")
-def samples(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("samples"), SAMPLE_LOGS)
 
 
 def test_a_data_sheet_has_every_row_and_prints_only_the_first(tmp_path, cluster):
@@ -68,14 +55,6 @@ def test_logs_in_two_units_share_a_column_in_one(tmp_path):
     assert rates == pytest.approx([2**30 / 1e9, 2**31 / 1e9, 1.5, 3.0])
 
 
-def test_each_unit_has_its_own_column(samples):
-    rows = table_of(samples[1]["Data - roofs"])
-    assert len({row["Peak's unit"] for row in rows}) == 3
-    for row in rows:
-        filled = [header for header, value in row.items() if header.startswith("Peak (") and value]
-        assert filled == ["Peak ({})".format(row["Peak's unit"])]
-
-
 @pytest.mark.parametrize("most", [100_000, 1])
 def test_a_comparison_has_a_side_column(tmp_path, most):
     for name, slower in (("old", 1), ("new", 4)):
@@ -86,10 +65,3 @@ def test_a_comparison_has_a_side_column(tmp_path, most):
     sides = [f"{name}={tmp_path}/{name}-*" for name in ("old", "new")]
     rows = table_of(checked(reportgen.compare(sides, tmp_path / "c.xlsx", settings).path)["Data - sweeps"])
     assert [row["Side"] for row in rows if row.get("Source")] == ["old"] * 24 + ["new"] * 24
-
-
-def test_links_keep_their_text(samples):
-    report, book = samples
-    links = [cell for sheet in book for row in sheet for cell in row if cell.hyperlink]
-    assert len(links) > 10 and all(cell.hyperlink.display == cell.value for cell in links)
-    assert not re.search('display=" ?"', "".join(parts_of(report.path).values()))

@@ -2,10 +2,11 @@
 
 import dataclasses
 import io
-from copy import copy
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
+import openpyxl
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -81,15 +82,16 @@ def test_markdown_gives_the_verdict_findings_and_figures_and_fits_a_comment():
     assert len(text) < 65_536
 
 
+@cache
+def parsed(words):
+    markdown = markdown_of(saying(words).summary).decode()
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(markdown)
+    return [inner for token in tokens for inner in token.children or [token]]
+
+
 @given(st.text(" \n\\`*_[]()<>&#!|~-+=.:/1a", min_size=1, max_size=30).filter(str.strip))
 @example("1. [x](y) <b>__init__</b> &amp;")
 def test_log_text_is_no_markup_in_markdown(words):
-    def parsed(words):
-        tokens = (
-            MarkdownIt().enable(["table", "strikethrough"]).parse(markdown_of(saying(words).summary).decode())
-        )
-        return [inner for token in tokens for inner in token.children or [token]]
-
     def markup(tokens):
         return [token.type for token in tokens if token.type != "text"]
 
@@ -147,7 +149,8 @@ def test_a_logo_that_cannot_be_used_is_named_and_costs_no_report(tmp_path, caplo
 
 
 def test_a_wide_heatmap_prints_in_bands_that_repeat_its_labels(tmp_path):
-    sheet = checked(written(fleet(), tmp_path / "report.xlsx"))["Heatmap"]
+    document = dataclasses.replace(fleet(), pages=fleet().pages[:1])
+    sheet = checked(written(document, tmp_path / "report.xlsx"))["Heatmap"]
     assert len(sheet.col_breaks.brk) == 1 and sheet.page_setup.scale >= 70
     assert (sheet.print_title_cols, sheet.print_title_rows) == ("$A:$A", "$2:$2")
 
@@ -172,17 +175,20 @@ def test_the_quick_cell_writer_writes_what_xlsxwriter_would(tmp_path, monkeypatc
             elif blanks:
                 sheet.write_blank(row, column, None, format)
 
-    def cells(name):
-        book = checked(written(document, tmp_path / name))
-        found = (cell for sheet in book for row in sheet.iter_rows() for cell in row)
-        looks = ("coordinate", "value", "number_format", "fill", "font", "border", "alignment")
+    def cells(book):
+        found = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
+        one_of_each_style = {cell.style_id: cell for cell in found}
+        looks = {
+            style: repr((cell.number_format, cell.fill, cell.font, cell.border, cell.alignment))
+            for style, cell in one_of_each_style.items()
+        }
         return [sheet.dimensions for sheet in book], [
-            [copy(getattr(c, name)) for name in looks] for c in found
+            (c.coordinate, c.value, looks[c.style_id]) for c in found
         ]
 
-    quick = cells("quick.xlsx")
+    quick = cells(checked(written(document, tmp_path / "quick.xlsx")))
     monkeypatch.setattr(QuickWorksheet, "write_cells", one_by_one)
-    assert quick == cells("plain.xlsx")
+    assert quick == cells(openpyxl.load_workbook(written(document, tmp_path / "plain.xlsx")))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import datetime as dt
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 
@@ -15,7 +16,7 @@ from reportgen.model.frames import rows_of
 from reportgen.render.xlsx.book import Book
 from reportgen.render.xlsx.embedded_summary import read_summary
 from tests.support import PROJECT, rocshmem_log, write_tree
-from tests.workbooks import charts_of, checked, heatmap, parts_of, references_in, rows_in, text_in
+from tests.workbooks import charts_of, checked, heatmap, parts_of, references_in, rows_in, table_of, text_in
 
 SAMPLE_LOGS = PROJECT / "sample_logs"
 
@@ -34,8 +35,14 @@ def test_the_samples_are_what_their_generator_writes(tmp_path):
     assert files[0] == files[1]
 
 
-def test_the_sample_workbook(tmp_path):
-    report, book = build(tmp_path, SAMPLE_LOGS, organisation="Performance lab", meta={"bkc": "25.11"})
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    return build(folder, SAMPLE_LOGS, organisation="Performance lab", meta={"bkc": "25.11"})
+
+
+def test_the_sample_workbook(samples):
+    report, book = samples
     assert [sheet.title for sheet in book if sheet.sheet_state == "visible"] == [
         *("Summary", "rocSHMEM latency", "rocSHMEM bandwidth", "rocSHMEM charts", "GEMM tuning", "Roofline"),
         *(
@@ -63,6 +70,21 @@ def test_the_sample_workbook(tmp_path):
     assert {prop.name: prop.value for prop in book.custom_doc_props}["BKC"] == "25.11"
     for chart in charts_of(report.path):
         assert chart.count("<c:logBase") <= chart.count("<c:crossesAt") + chart.count('<c:crosses val="min"')
+
+
+def test_each_unit_has_its_own_column(samples):
+    rows = table_of(samples[1]["Data - roofs"])
+    assert len({row["Peak's unit"] for row in rows}) == 3
+    for row in rows:
+        filled = [header for header, value in row.items() if header.startswith("Peak (") and value]
+        assert filled == ["Peak ({})".format(row["Peak's unit"])]
+
+
+def test_links_keep_their_text(samples):
+    report, book = samples
+    links = [cell for sheet in book for row in sheet for cell in row if cell.hyperlink]
+    assert len(links) > 10 and all(cell.hyperlink.display == cell.value for cell in links)
+    assert not re.search('display=" ?"', "".join(parts_of(report.path).values()))
 
 
 def test_the_same_input_gives_the_same_bytes(cli, tmp_path):
@@ -115,7 +137,8 @@ def test_the_nearest_fact_wins(tmp_path):
         f"{folder}/env.json": environment_json({"rocm": rocm})
         for folder, rocm in ((".", "6.4.0"), ("a", "7.0.2"))
     }
-    assert build(tmp_path, {"a/b/one.log": rocshmem_log(), **facts})[0].summary.environment["ROCm"] == "7.0.2"
+    logs = write_tree(tmp_path / "logs", {"a/b/one.log": rocshmem_log(), **facts})
+    assert reportgen.build(logs, tmp_path / "report.md").summary.environment["ROCm"] == "7.0.2"
 
 
 def test_heatmaps_follow_volume_or_the_setting(tmp_path):
@@ -142,7 +165,8 @@ def test_a_chart_stands_on_labelled_cells_of_its_sheet_and_leaves_gaps(tmp_path)
 
 def test_a_views_chart_stands_on_its_table(tmp_path):
     view = {"title": "Peaks", "table": "sweeps", "rows": ["op"], "metric": "bandwidth_gbs"}
-    report, _ = build(tmp_path, SAMPLE_LOGS / "rocshmem", views=[view | {"combine": "best", "chart": "bar"}])
+    logs = sorted(SAMPLE_LOGS.glob("rocshmem/wg*_w1_*"))
+    report, _ = build(tmp_path, logs, views=[view | {"combine": "best", "chart": "bar"}])
     assert any({sheet for sheet, *_ in references_in(chart)} == {"Peaks"} for chart in charts_of(report.path))
 
 
