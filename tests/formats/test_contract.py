@@ -96,7 +96,7 @@ def test_saving_it_another_way_changes_nothing(name, clean, form, tmp_path):
 
 
 def test_a_megabyte_of_other_output_before_it_loses_nothing(name, clean, tmp_path):
-    noise = ("Loading " + "█" * 350 + "\n") * 1_100
+    noise = ("Loading, please wait " * 50 + "\n") * 1_100
     late = {path: text if path.endswith(".json") else noise + text for path, text in sample(name).items()}
     run = parse(write_tree(tmp_path, late), workers=1)
     assert list(map(len, run.tables.values())) == list(map(len, clean.tables.values()))
