@@ -176,9 +176,10 @@ def test_an_archived_run_cannot_be_written_over(cli, tmp_path):
 
 
 def test_compare_takes_names_globs_and_a_gate(cli, tmp_path):
+    night = replace(SMALL, tests=SMALL.tests[:4])
     for repeat in range(3):
-        replace(SMALL, seed=repeat).write(tmp_path / f"old-{repeat}")
-        upgraded = replace(SMALL, seed=9 + repeat, slower={"wgput": 1.2}, facts={"rocm": "7.1.0"})
+        replace(night, seed=repeat).write(tmp_path / f"old-{repeat}")
+        upgraded = replace(night, seed=9 + repeat, slower={"wgput": 1.2}, facts={"rocm": "7.1.0"})
         upgraded.write(tmp_path / f"new-{repeat}")
     done = cli("compare", "stable=old-*", "next=new-*", "--fail-on-regression", "--json")
     assert done.status == 3 and "in next against stable" in done.json["verdict"]
@@ -196,9 +197,10 @@ def test_compare_takes_names_globs_and_a_gate(cli, tmp_path):
 
 
 def test_among_three_sides_only_the_one_that_changed_is_blamed(cli, tmp_path):
-    SMALL.write(tmp_path / "old")
-    SMALL.write(tmp_path / "same")
-    replace(SMALL, slower={"wgput": 1.2}, facts={"rocm": "7.1.0"}).write(tmp_path / "new")
+    night = replace(SMALL, tests=SMALL.tests[:2])
+    night.write(tmp_path / "old")
+    night.write(tmp_path / "same")
+    replace(night, slower={"wgput": 1.2}, facts={"rocm": "7.1.0"}).write(tmp_path / "new")
     assert "regressions in new against old" in cli("compare", "old", "same", "new", "--json").json["verdict"]
     assert "new: ROCm: 7.0.2 → 7.1.0" in text_in(checked(tmp_path / "comparison.xlsx")["Summary"])
     cli("mail", "comparison.xlsx", "--dry-run", "mail.eml")

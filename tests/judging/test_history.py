@@ -161,9 +161,11 @@ def test_a_failure_is_news_until_accepted_and_again_after_it_has_passed():
 def test_another_kind_of_failure_is_news():
     lab = Lab().quiet(2, sweep()).quiet(2, attempt(failure="cut short"))
     lab.accept()
-    (finding,) = lab.night(attempt(failure="wrong data"), attempt(failure="cut short")).findings
+    known, new = attempt(failure="cut short"), attempt(failure="wrong data")
+    both, as_before = lab.each_night([(new, known), (known,)])
+    (finding,) = both.findings
     assert (finding.failure, finding.state, finding.since) == ("wrong data", "confirmed", str(day(4)))
-    assert states(lab.night(attempt(failure="cut short"))) == [("put", "failed", "accepted")]
+    assert states(as_before) == [("put", "failed", "accepted")]
 
 
 @pytest.mark.parametrize("nodes", [1, 2])
@@ -184,8 +186,8 @@ def test_a_test_that_crashes_on_new_nodes_is_not_also_missing(nodes):
 def test_a_log_that_is_no_longer_rewritten_is_missing_on_its_third_night():
     others = sweep("get"), sweep("amo"), attempt("init", "passed", digest="no numbers")
     lab, old = Lab().quiet(2, sweep(), *others), sweep(digest="same")
-    assert not lab.quiet(3, old, *others).judge().findings
-    result = lab.night(old, *others)
+    *_, before, result = lab.each_night([(old, *others)] * 4)
+    assert not before.findings
     assert ([f.text for f in result.findings], headline(result), result.trips) == (
         [f"put, 2 ranks: no new results since {day(2)}"],
         "1 test not rerun: put",
@@ -200,20 +202,22 @@ def test_a_log_that_is_no_longer_rewritten_is_missing_on_its_third_night():
 def test_predictions_recur_exactly_and_are_not_stale():
     lab = Lab().quiet(5, cpu_model(40))
     assert headline(lab.judge()) == "no regressions"
-    assert states(lab.quiet(2, cpu_model(60)).judge()) == [("triad (ECM", "regression", "confirmed")]
-    assert states(lab.night(cpu_model(40))) == [("triad (ECM", "regression", "recovered")]
+    _, slow, back = lab.each_night([cpu_model(cycles)] for cycles in (60, 60, 40))
+    assert states(slow) == [("triad (ECM", "regression", "confirmed")]
+    assert states(back) == [("triad (ECM", "regression", "recovered")]
 
 
 def test_a_sweep_that_loses_most_of_its_sizes_is_missing_them():
     lab, short = Lab().quiet(3, sweep()), sweep(sizes=SIZES[:2])
-    (finding,) = lab.quiet(4, short).judge().findings
+    *_, fourth, whole, _ = lab.each_night([[short]] * 4 + [[sweep()], [short]])
+    (finding,) = fourth.findings
     assert (finding.text, finding.since, finding.is_open) == (
         "put, 2 ranks: missing 10 of its 12 sizes from 32 B to 8 MiB",
         str(day(3)),
         True,
     )
-    assert states(lab.night(sweep())) == [("put", "missing", "recovered")]
-    lab.quiet(1, short).accept()
+    assert states(whole) == [("put", "missing", "recovered")]
+    lab.accept()
     assert [*map(states, lab.each_night([[short]] * 2))] == [[("put", "missing", "accepted")], []]
 
 
@@ -222,8 +226,9 @@ def test_a_sweep_that_moves_its_range_is_missing_sizes_until_that_is_accepted():
     lab = Lab().quiet(3, sweep(sizes=SIZES[3:])).quiet(8, moved)
     assert states(lab.judge()) == [("put", "missing", "confirmed")]
     lab.accept()
-    assert not lab.quiet(1, moved).night(moved).findings
-    assert states(lab.night(sweep(sizes=SIZES[2:-2]))) == [("put", "missing", "confirmed")]
+    _, second, narrower = lab.each_night([[moved], [moved], [sweep(sizes=SIZES[2:-2])]])
+    assert not second.findings
+    assert states(narrower) == [("put", "missing", "confirmed")]
 
 
 def test_lost_sizes_are_no_news_after_one_wide_sweep_or_beside_a_failure():
@@ -234,8 +239,7 @@ def test_lost_sizes_are_no_news_after_one_wide_sweep_or_beside_a_failure():
 
 def test_a_tool_that_records_only_failures_recovers_by_saying_nothing():
     lab = Lab().quiet(2, gemm(1, 5), attempt("1 x 2 x 3", suite="hipblaslt", ranks=None))
-    assert states(lab.night(gemm(1, 5))) == [("1 x 2 x 3", "failed", "recovered")]
-    assert not lab.night(gemm(1, 5)).findings
+    assert [*map(states, lab.each_night([[gemm(1, 5)]] * 2))] == [[("1 x 2 x 3", "failed", "recovered")], []]
 
 
 def test_a_sweep_that_never_passed_and_then_vanished_has_not_recovered():
@@ -246,14 +250,14 @@ def test_a_sweep_that_never_passed_and_then_vanished_has_not_recovered():
 
 def test_a_missing_test_stays_until_it_returns_or_is_accepted():
     lab = Lab().quiet(3, sweep(), sweep("get"))
-    result = lab.quiet(9, sweep()).judge()
+    *_, result, back, _ = lab.each_night([[sweep()]] * 9 + [[sweep(), sweep("get")], [sweep()]])
     assert (states(result), result.findings[0].since, result.trips) == (
         [("get", "missing", "confirmed")],
         str(day(3)),
         True,
     )
-    assert states(lab.night(sweep(), sweep("get"))) == [("get", "missing", "recovered")]
-    lab.quiet(1, sweep()).accept()
+    assert states(back) == [("get", "missing", "recovered")]
+    lab.accept()
     retired = lab.quiet(2, sweep()).judge()
     assert (retired.findings, retired.counts["series"], headline(retired)) == ((), 1, "no regressions")
     back, gone = lab.each_night([(sweep(), sweep("get")), (sweep(),)])
@@ -392,8 +396,9 @@ def test_a_pools_nodes_do_not_repeat_their_groups_regression_or_its_acceptance()
         return {f.node for night in nights for f in night.findings if f.is_open or f.state == "accepted"}
 
     lab = Lab()
-    before = lab.each_night(map(pool, range(25)))
-    assert reported(before[22], before[24]) == {None}
+    for night in range(22):
+        lab.quiet(1, *pool(night))
+    assert reported(*lab.each_night(map(pool, range(22, 25)))) == {None}
     lab.accept()
     assert not reported(*lab.each_night(map(pool, range(25, 36)))[1:])
 

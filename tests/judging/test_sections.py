@@ -134,8 +134,8 @@ def test_a_figure_that_comes_out_the_same_beside_another_suites_old_file_is_leve
 
 
 def test_results_that_were_not_rerun_are_told_once():
-    lab = Lab().quiet(1, sweep(), *kept_gemms())
-    assert [verdict_of(lab.night(sweep(), *kept_gemms())).sentence for _ in range(4)][1:] == [
+    lab = Lab().quiet(2, sweep(), *kept_gemms())
+    assert [verdict_of(lab.night(sweep(), *kept_gemms())).sentence for _ in range(3)] == [
         "5 tests not rerun.",
         "5 tests not rerun: llama GEMMs.",
         "No new regressions, 5 tests still not rerun.",
