@@ -84,9 +84,10 @@ def spare_inputs(outputs: Sequence[Path], runs: Sequence[Run]) -> None:
     """An earlier report may be replaced, even inside the logs; nothing else that was read may."""
     inputs = [original.path for run in runs for original in run.originals if original.left_out != OWN_OUTPUT]
     for output in filter(Path.is_file, outputs):
+        status = output.stat()
         for path in inputs:
             with suppress(OSError):
-                if output.samefile(path):
+                if os.path.samestat(status, path.stat()):
                     raise ReportgenError(f"{output} is one of the inputs; choose another output with -o")
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from reportgen.judging.results import IS_COPY, RESULT, ResultTable, results_of
 from reportgen.kinds import RESULT_TABLES
 from reportgen.model.copies import originals
-from reportgen.model.frames import RUN, group_by
+from reportgen.model.frames import RUN, group_by, group_numbers
 from reportgen.model.paths import Names
 from reportgen.model.run import Run
 from reportgen.model.settings import Settings
@@ -135,7 +135,7 @@ def _is_superseded(results: pd.DataFrame, names: Names) -> np.ndarray:
 def _is_in_first_pile(logs: pd.DataFrame, superseded: "pd.Series[bool]") -> "pd.Series[bool]":
     """Nothing shows which of the first run's logs are leftovers, if it already has more than a run brings."""
     first = logs["run"] == 0
-    family = group_by(logs, ["test", "outline"]).ngroup()
+    family = group_numbers(logs, ["test", "outline"])
     at_first = logs.loc[first, "source"].groupby(family).nunique()
     in_second = logs.loc[(logs["run"] == 1) & ~superseded, "source"].groupby(family).nunique()
     is_piled = family.isin(family[superseded & (logs["run"] == 1)])

@@ -19,7 +19,7 @@ import pandas as pd
 from reportgen.judging.results import RESULT, ResultTable, judging_of
 from reportgen.judging.statistics.arrays import finest_metric
 from reportgen.kinds import TABLES
-from reportgen.model.frames import group_by
+from reportgen.model.frames import group_numbers, rows_where
 from reportgen.model.schema import Table
 from reportgen.model.settings import Settings
 from reportgen.model.units import size_label
@@ -40,9 +40,8 @@ def points_of(results: ResultTable, among: pd.DataFrame, settings: Settings) -> 
             continue
         if not wanted.all():
             texts = {column.name for column in TABLES[name].columns if column.kind == "text"}
-            rows = rows.drop(columns=list(texts - judging_of(TABLES[name]).unless.keys()), errors="ignore")[
-                wanted
-            ]
+            unread = texts - judging_of(TABLES[name]).unless.keys()
+            rows = rows_where(rows.drop(columns=list(unread), errors="ignore"), wanted)
         sizes = _sizes(rows, TABLES[name], settings)
         for metric, own in enumerate(parts):
             own.append(sizes.assign(**_values(rows, TABLES[name], results, metric)))
@@ -79,7 +78,7 @@ def in_finest_metric(by_metric: Sequence[pd.DataFrame], point: "pd.Series[int]")
 
 def merged(points: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """One row for each combination of `by`, with the median of its repeats, or their mean by `calls`."""
-    number = group_by(points, by).ngroup()
+    number = group_numbers(points, by)
     if number.max() == len(points) - 1:
         return points
     values = points["value"].groupby(number).median()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from reportgen.model.frames import RUN, group_by
+from reportgen.model.frames import RUN, group_numbers
 from reportgen.model.schema import Judging, Row, Table
 from reportgen.model.selection import is_flagged
 from reportgen.model.words import in_lower_case
@@ -30,7 +30,7 @@ def totals_of(frame: pd.DataFrame, table: Table, layout: Sequence[str], flag: st
         is_counted &= frame[name].isin(values) | (frame[name].isna() & (None in values))
     rows = frame[is_counted & ~is_flagged(table, frame)]
     within = [name for name in dict.fromkeys((*_WHERE, *judging.weight_within, *layout)) if name in rows]
-    number = group_by(rows, within).ngroup()
+    number = group_numbers(rows, within)
     parts = pd.DataFrame({time: rows[time] * rows[calls], calls: rows[calls], "rows": 1})
     sums = parts.astype(float).groupby(number).sum()
     totals = rows.loc[~number.duplicated(), [*within, *judging.only]].set_axis(sums.index).join(sums)

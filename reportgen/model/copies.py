@@ -12,7 +12,7 @@ import pandas as pd
 
 from reportgen.model import parameters
 from reportgen.model.arrays import Flags, Ints
-from reportgen.model.frames import RUN, group_by, rows_at, stretches
+from reportgen.model.frames import RUN, group_numbers, rows_at, stretches
 from reportgen.model.paths import Names
 from reportgen.model.places import Pairs, agree, cut_into_results, placed
 from reportgen.model.schema import Judging, Table
@@ -64,7 +64,7 @@ def _fingerprinted(frame: pd.DataFrame, table: Table, judging: Judging) -> pd.Da
     apart = (RUN, "source", "node", *((*table.key, "logged_settings") if judging.axis else ()))
     columns = [name for name in apart if name in frame]
     stretch, starts = stretches(frame, columns)
-    log = group_by(rows_at(frame[columns], starts), columns).ngroup().to_numpy()[stretch]
+    log = group_numbers(rows_at(frame[columns], starts), columns).to_numpy()[stretch]
     measured = [name for name in (*judging.metrics, *judging.weight[1:], judging.axis) if name]
     numbers = frame[measured].astype(float).reset_index(drop=True)
     rows = pd.DataFrame({"printed": log, "run": frame[RUN].to_numpy() if RUN in frame else 0})

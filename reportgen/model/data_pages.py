@@ -10,7 +10,7 @@ from reportgen.model.blocks import ANCHOR, TONE, DataTable, Listing
 from reportgen.model.cutting import MOST_DATA_ROWS, cut
 from reportgen.model.document import Page
 from reportgen.model.findings import Finding
-from reportgen.model.frames import group_by, rows_at, rows_of
+from reportgen.model.frames import group_numbers, rows_at, rows_of
 from reportgen.model.places import REPEAT, with_places
 from reportgen.model.run import Run
 from reportgen.model.schema import Column, Judging, Table, text
@@ -103,7 +103,7 @@ def _medians(
     bases = (data.table[metric].basis for metric in judging.metrics)
     apart = list(dict.fromkeys(filter(None, (judging.axis, judging.axis_shown, judging.unit_column, *bases))))
     frame, index = frame.reset_index(drop=True), frame.index
-    point = group_by(frame, ["group", *apart]).ngroup()
+    point = group_numbers(frame, ["group", *apart])
     if "flag" in frame:
         point = point[frame["flag"].isna()]
     point = point[point.duplicated(keep=False)]

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reportgen.model.arrays import Ints
+from reportgen.model.arrays import Flags, Ints
 from reportgen.model.schema import Column, Row, Table
 
 RUN = "_run"
@@ -105,20 +105,39 @@ def rows_of(frame: pd.DataFrame, columns: Iterable[str] | None = None) -> list[R
     return [dict(zip(names, cells, strict=True)) for cells in zip(*columns_of_cells, strict=True)]
 
 
+def rows_where(frame: pd.DataFrame, is_wanted: Flags) -> pd.DataFrame:
+    """As `frame[is_wanted]`, which would first spell out in full each column that `_repeated` made."""
+    if len(frame) <= _CHUNK_ROWS or is_wanted.all():
+        return frame[is_wanted]
+    index = frame.index[is_wanted]
+    kept = {name: pd.Series(column.array[is_wanted], index, column.dtype) for name, column in frame.items()}
+    return pd.DataFrame(kept, index, copy=False)
+
+
 def rows_at(frame: pd.DataFrame, positions: Any) -> pd.DataFrame:
-    """As `iloc`, which would first spell out in full each column that `_repeated` made."""
+    """The same for `frame.iloc[positions]`."""
     if len(frame) <= _CHUNK_ROWS:
         return frame.iloc[np.asarray(positions, int)]
+    if not len(positions):
+        return frame.iloc[:0]
     wanted, order = np.unique(np.asarray(positions, int), return_inverse=True)
-    is_wanted = np.zeros(len(frame), bool)
-    is_wanted[wanted] = True
-    kept = {name: pd.Series(column.array[is_wanted], dtype=column.dtype) for name, column in frame.items()}
-    return pd.DataFrame(kept, range(len(wanted))).set_axis(frame.index[wanted]).iloc[order]
+    span = frame.iloc[wanted[0] : wanted[-1] + 1]
+    return rows_where(span, np.bincount(wanted - wanted[0]) > 0).iloc[order]
 
 
 def group_by(frame: pd.DataFrame, columns: Iterable[str]) -> Any:
     """`groupby` in order of appearance, with unknown as a value like any other."""
     return frame.groupby(list(columns), sort=False, dropna=False, observed=True)
+
+
+def group_numbers(frame: pd.DataFrame, columns: Iterable[str]) -> "pd.Series[int]":
+    """As `group_by(frame, columns).ngroup()`, which takes several times as long to name the groups too."""
+    number = np.zeros(len(frame), np.int64)
+    for name in columns:
+        codes, known = pd.factorize(frame[name].values)
+        if len(known) and codes.any():
+            number, _ = pd.factorize(number * (len(known) + 1) + codes)
+    return pd.Series(number, frame.index)
 
 
 def first_known(frame: pd.DataFrame) -> "pd.Series[Any]":
@@ -128,7 +147,7 @@ def first_known(frame: pd.DataFrame) -> "pd.Series[Any]":
 
 def map_rows(frame: pd.DataFrame, function: Callable[..., Any]) -> "pd.Series[Any]":
     """The function of each row's values. It is called once for each distinct row."""
-    number = group_by(frame, frame.columns).ngroup()
+    number = group_numbers(frame, frame.columns)
     distinct = frame[~number.duplicated()].astype(object)
     results = map(function, *(column.where(column.notna(), None) for _, column in distinct.items()))
     return pd.Series(np.fromiter(results, object, len(distinct))[number], frame.index, object)

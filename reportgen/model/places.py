@@ -16,7 +16,16 @@ import pandas as pd
 
 from reportgen.model import parameters
 from reportgen.model.arrays import Ints
-from reportgen.model.frames import RUN, cells_of, columns_like, group_by, map_rows, rows_at, stretches
+from reportgen.model.frames import (
+    RUN,
+    cells_of,
+    columns_like,
+    group_by,
+    group_numbers,
+    map_rows,
+    rows_at,
+    stretches,
+)
 from reportgen.model.nodes import node_in_full, nodes_of
 from reportgen.model.paths import Names, outline_of, with_part, without_marks
 from reportgen.model.schema import Table
@@ -121,8 +130,8 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     places["outline"] = places["shared_path"].map(cache(outline_of))
     places["age"] = _age(places)
     where = ["run", "test", "path", "age", "node", "device", "layout", "logged_settings"]
-    places["place"] = group_by(places, where).ngroup()
-    if places["place"].nunique() == group_by(places, ["run", "test"]).ngroups:
+    places["place"] = group_numbers(places, where)
+    if places["place"].nunique() == group_numbers(places, ["run", "test"]).nunique():
         # No test has two places to tell apart.
         blank = [""] * len(places)
         return places.assign(
@@ -135,7 +144,7 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
 
 def _on_nodes(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     places = results.assign(**_tests(results, names), **_paths(results, names))
-    places["test"] = group_by(places, ["table", "also", "test_key"]).ngroup()
+    places["test"] = group_numbers(places, ["table", "also", "test_key"])
     return places.assign(logged_node=places["node"], **nodes_of(places, names))
 
 
@@ -145,7 +154,7 @@ def setup_of(places: pd.DataFrame) -> pd.DataFrame:
     A setting's column has a name that ends in '=', and cells such as 'NCCL_ALGO=Ring'.
     """
     own = places[["device", "layout", "logged_settings"]]
-    number = group_by(own, own.columns).ngroup()
+    number = group_numbers(own, own.columns)
     rows = [
         {"device": device, **{f"{{{name}}}": value for name, value in layout}, **_settings(settings)}
         for device, layout, settings in own[~number.duplicated()].itertuples(index=False)
@@ -255,20 +264,21 @@ def _age(places: pd.DataFrame) -> "pd.Series[int]":
 
 
 def _groups(places: pd.DataFrame, setup: pd.DataFrame) -> "pd.Series[int]":
-    alike = group_by(places, ["run", "test", "outline"]).ngroup()
+    alike = group_numbers(places, ["run", "test", "outline"])
     traits = dividing(places, setup, alike).assign(alike=alike)
-    paths = places["shared_path"].groupby(group_by(traits, traits.columns).ngroup())
+    paths = places["shared_path"].groupby(group_numbers(traits, traits.columns))
     traits["path"] = places["shared_path"].mask(paths.transform("nunique") > TOO_MANY_TO_LIST, "")
-    return pd.Series(group_by(traits, traits.columns).ngroup())
+    return group_numbers(traits, traits.columns)
 
 
 def _names(places: pd.DataFrame, setup: pd.DataFrame) -> dict[str, Any]:
     """A place is named by what tells it from its test's others, and a group by its places' part of that."""
-    parts = places["shared_path"].str.rpartition("/")
-    traits = pd.DataFrame({"folder": parts[0], "file": parts[2]}, dtype=object)
-    traits["date"] = places["date"].where(group_by(places, ["run", "test"])["age"].transform("max") > 0, "")
+    parts = [path.rpartition("/")[::2] for path in places["shared_path"].tolist()]
+    traits = pd.DataFrame(parts, places.index, ["folder", "file"], dtype=object)
+    test = group_numbers(places, ["run", "test"])
+    traits["date"] = places["date"].where(places["age"].groupby(test).transform("max") > 0, "")
     traits["node"] = map_rows(places[["node", "node_folder"]], node_in_full)
-    traits = where_varying(traits.join(setup), group_by(places, ["run", "test"]).ngroup())
+    traits = where_varying(traits.join(setup), test)
     if traits.empty:
         return columns_like(places, place_name=[""] * len(places), group_name=[""] * len(places))
     shared = traits.where(traits.groupby(places["group"]).transform("nunique") == 1, "")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from reportgen.model.frames import first_known, group_by
+from reportgen.model.frames import first_known, group_numbers
 from reportgen.model.schema import share, whole
 
 WIDEST_SPREAD = 1.0
@@ -22,7 +22,7 @@ def median_of_repeats(frame: pd.DataFrame, by: Sequence[str], values: Sequence[s
     is the number of rows. `spread` is (largest - smallest) / median of the first of `values` that is known,
     and is unknown for a single result. Of many repeats, it leaves out a tenth at each end, such as a warm-up.
     """
-    number, measured = group_by(frame, by).ngroup(), frame[list(values)].astype(float)
+    number, measured = group_numbers(frame, by), frame[list(values)].astype(float)
     if number.is_unique:
         return frame.assign(**dict(measured), repeats=1, spread=np.nan).reset_index(drop=True)
     repeats = measured.groupby(number)
@@ -37,7 +37,7 @@ def prefer_sound(frame: pd.DataFrame, is_flagged: "pd.Series[bool]", by: Sequenc
     """Leaves out a flagged row, such as one with wrong data, if a sound one has its values in `by`."""
     if not is_flagged.any():
         return frame
-    all_are_flagged = is_flagged.groupby(group_by(frame, by).ngroup()).transform("all")
+    all_are_flagged = is_flagged.groupby(group_numbers(frame, by)).transform("all")
     return frame[~is_flagged | all_are_flagged]
 
 

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from math import isfinite, nan
 from typing import Any
 
@@ -21,7 +22,7 @@ def checked(column: Column, value: Any) -> Any:
     if column.kind == "text":
         if not isinstance(value, str):
             raise TypeError(f"{value!r} is not text")
-        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+        return _one_copy(value) if value.isascii() else value.encode(errors="backslashreplace").decode()
     most = _LARGEST_WHOLE if column.kind == "int" else _LARGEST
     if value and not _SMALLEST < abs(value) < most:
         if isinstance(value, int) or isfinite(value):
@@ -37,10 +38,16 @@ def packed(column: Column, values: Sequence[Any]) -> Sequence[Any]:
     # Most lists hold only numbers that are fit, and checking each would be much of a large run's time.
     with suppress(TypeError, OverflowError, ValueError, struct.error):
         if column.kind == "int":
-            return struct.pack(f"{len(values)}q", *values)
+            return _one_copy(struct.pack(f"{len(values)}q", *values))
         if column.kind == "float" and sum(values) < _LARGEST and min(filter(None, values)) > _SMALLEST:
-            return struct.pack(f"{len(values)}d", *values)
+            return _one_copy(struct.pack(f"{len(values)}d", *values))
     cells = [checked(column, value) for value in values]
     if column.kind == "float":
         return struct.pack(f"{len(cells)}d", *(nan if cell is None else cell for cell in cells))
     return cells
+
+
+@lru_cache(maxsize=128)
+def _one_copy(cell: str | bytes) -> str | bytes:
+    """A fleet's logs repeat the same sizes, line numbers and words, which need be sent and kept only once."""
+    return cell

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Literal
 
 from reportgen.kinds import RESULT_TABLES
@@ -31,7 +30,6 @@ UNREAD_ROW = "has a result's numbers, but could not be read"
 NO_NUMBERS = "it gave no numbers that reportgen can read"
 _MAX_MESSAGE_CHARS = 300
 _PROBLEMS_QUOTED = 3
-_LONGEST_SHARED = 4_096
 _NOTHING = frozenset({"", "n/a", "na", "none", "unknown"})
 
 TestStatus = Literal["passed", "failed", "superseded", "skipped", "unknown"]
@@ -290,15 +288,16 @@ class Results:
         if file.stream:
             lines, shared = [_true_line(file, line) for line in lines], _placed(file, shared)
         columns = table.by_name
-        cells = {
-            name: checked(columns[name], v) for name, v in shared.items() if v is not None and name in columns
-        }
-        cells |= {name: packed(columns[name], values) for name, values in varying.items()}
+        cells = dict.fromkeys(columns)
+        for name, value in shared.items():
+            if value is not None and name in columns:
+                cells[name] = checked(columns[name], value)
+        for name, values in varying.items():
+            cells[name] = packed(columns[name], values)
         cells["source"], cells["folder"] = file.source, file.folder
         cells["line"] = lines[0] if len(lines) == 1 else packed(columns["line"], lines)
-        shared_cells = {name: _one_copy(cell) for name, cell in cells.items()}
         self._count(table.name, len(lines))
-        self.blocks[table.name].append((len(lines), *map(shared_cells.get, columns)))
+        self.blocks[table.name].append((len(lines), *cells.values()))
 
     def _count(self, table: str, rows: int) -> None:
         self.row_count += rows
@@ -310,16 +309,6 @@ class Results:
 def check_row_count(count: int, limit: int | None = None, what: str = "results") -> None:
     if count > (limit := limit or MAX_ROWS):
         raise LimitError(f"this run is past the limit of {limit:,} {what}; report on less at a time")
-
-
-def _one_copy(cell: Any) -> Any:
-    """A fleet's logs repeat the same sizes, line numbers and words, which need be sent and kept only once."""
-    return _first_seen(cell) if isinstance(cell, (str, bytes)) and len(cell) < _LONGEST_SHARED else cell
-
-
-@lru_cache(maxsize=256)
-def _first_seen(cell: str | bytes) -> str | bytes:
-    return cell
 
 
 def _true_line(file: InputFile, line: int | None) -> int | None:

@@ -12,7 +12,7 @@ from reportgen.model.schema import Row
 from reportgen.model.units import GB_PER_S
 from reportgen.parsing.failures import NO_ROWS, RunError
 from reportgen.parsing.inputs import InputFile
-from reportgen.parsing.numbers import step_of
+from reportgen.parsing.numbers import steps_of
 from reportgen.parsing.results import Results, TestStatus
 
 _FILLER = r"(?:[rn]ccl|osu|oshm|imb|mpi|perf|tests?|results?|log|out(?:put)?|std)*+"
@@ -47,12 +47,12 @@ class Sweep:
 
     def set_latency(self, printed_us: Sequence[str]) -> None:
         self.columns["latency_us"] = list(map(float, printed_us))
-        self.columns["latency_step_us"] = list(map(step_of, printed_us))
+        self.columns["latency_step_us"] = steps_of(printed_us)
 
     def set_bandwidth(self, printed: Sequence[str], unit: str) -> None:
         factor, self.shared["bandwidth_unit"] = GB_PER_S[unit], unit
         self.columns["bandwidth_gbs"] = [float(cell) * factor for cell in printed]
-        self.columns["bandwidth_step_gbs"] = [step and step * factor for step in map(step_of, printed)]
+        self.columns["bandwidth_step_gbs"] = [step and step * factor for step in steps_of(printed)]
 
     def unusable_numbers(self) -> RunError | None:
         values = chain.from_iterable(self.columns.get(name, ()) for name in _METRICS)
@@ -63,8 +63,10 @@ class Sweep:
     def nan_row(self) -> RunError | None:
         """Goes by the first metric, since a rate is NaN in a healthy row that moves nothing in no time."""
         measured = next((self.columns[name] for name in _METRICS if name in self.columns), ())
-        lines = (line for line, value in zip(self.lines, measured, strict=False) if value and isnan(value))
-        return next((RunError("wrong data", "a result is NaN", line=line) for line in lines), None)
+        for line, value in zip(self.lines, measured, strict=False):
+            if value and isnan(value):
+                return RunError("wrong data", "a result is NaN", line=line)
+        return None
 
     def add_to(self, results: Results, file: InputFile, key: Row) -> None:
         if not self.lines:

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from reportgen.model.errors import LimitError, ReportgenError, nearest
-from reportgen.model.frames import RUN, cells_of, group_by, rows_of
+from reportgen.model.frames import RUN, cells_of, group_by, group_numbers, rows_of, rows_where
 from reportgen.model.grids import DATE, DISAGREE, FAILED, SIDE, Cell, Grid, Key, in_order, name_of
 from reportgen.model.names import metric_title, sweep_name
 from reportgen.model.places import REPEAT, with_places
@@ -52,7 +52,7 @@ class Pivot:
     def grid(self, frame: pd.DataFrame, tests: pd.DataFrame) -> Grid:
         view, where = self.view, self._where
         self._check_names(frame)
-        chosen = frame[matching(frame, where)]
+        chosen = rows_where(frame, matching(frame, where))
         failed = tests[:0] if self.table.name == TESTS.name else failures_of(where, tests, chosen)
         chosen, twins = self._without_twins(chosen)
         is_flagged = chosen["flag"].notna() if "flag" in chosen and "flag" not in self._named else None
@@ -151,8 +151,8 @@ class Pivot:
         return column._replace(title=title, unit=unit, better=only(judging.better_column) or column.better)  # type: ignore[arg-type]
 
     def _cells(self, rows: pd.DataFrame, metric: Column) -> Cells:
-        rows = rows.assign(**{_CELL: group_by(rows, self._keys).ngroup() if self._keys else 0})
-        firsts = rows.drop_duplicates(_CELL)
+        rows = rows.assign(**{_CELL: group_numbers(rows, self._keys) if self._keys else 0})
+        firsts = rows[[_CELL, *self._keys]].drop_duplicates(_CELL)
         if len(firsts) > MOST_CELLS:
             raise LimitError(
                 f"it has {len(firsts):,} cells, and the limit is {MOST_CELLS:,}; narrow its `where`"
@@ -194,7 +194,7 @@ class Pivot:
             )
         test = [name for name in (*self.table.key, judging.axis if judging else None) if name]
         places = with_places(sharing, self.table, self.layout, self.ignore)["place"]
-        what = group_by(sharing.assign(_place=places), ["_place", *test]).ngroup()
+        what = group_numbers(sharing.assign(_place=places), ["_place", *test])
         is_mixed = what.groupby(sharing[_CELL]).transform("nunique") > 1
         if is_mixed.any():
             cell = sharing[sharing[_CELL] == sharing.loc[is_mixed, _CELL].iloc[0]]

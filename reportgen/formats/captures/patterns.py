@@ -86,9 +86,18 @@ _PATTERNS = {
 }
 
 
+def _without_numbers(text: str) -> bytes:
+    """Most of a log is numbers and the space between them, so a clue is first looked for in the rest."""
+    return text.encode(errors="replace").translate(None, b"0123456789. ")
+
+
+_SHORTENED = {clue: _without_numbers(clue) for clue in _PATTERNS}
+
+
 def facts(head: Head) -> Iterator[Found]:
+    words = _without_numbers(head.lower)
     for clue, patterns in _PATTERNS.items():
-        if clue in head.lower:
+        if _SHORTENED[clue] in words and clue in head.lower:
             for pattern in patterns:
                 yield from _facts_of(pattern, head.text)
 

@@ -12,7 +12,7 @@ import pandas as pd
 from reportgen.judging.results import judging_of
 from reportgen.kinds import TABLES
 from reportgen.model import parameters
-from reportgen.model.frames import group_by, map_rows
+from reportgen.model.frames import group_by, group_numbers, map_rows
 from reportgen.model.nodes import FEWEST_PEERS, node_in_full
 from reportgen.model.paths import NODE_MARK, with_part, without_marks
 
@@ -36,8 +36,8 @@ def sets_of_peers(results: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def _sets(results: pd.DataFrame, alike: list[str], what: object, label: "pd.Series[str]") -> pd.DataFrame:
-    found = pd.DataFrame({"peers": group_by(results, alike).ngroup(), "what": what, "label": label})
-    return found.assign(member=group_by(found, ["peers", "label"]).ngroup())
+    found = pd.DataFrame({"peers": group_numbers(results, alike), "what": what, "label": label})
+    return found.assign(member=group_numbers(found, ["peers", "label"]))
 
 
 def _like_rows(results: pd.DataFrame) -> pd.DataFrame:

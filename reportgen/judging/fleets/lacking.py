@@ -10,7 +10,7 @@ from reportgen.judging.fleets.slow import Flagged, outlier_id
 from reportgen.judging.ids import finding_id
 from reportgen.judging.results import Result, ResultTable
 from reportgen.model.findings import Finding
-from reportgen.model.frames import group_by
+from reportgen.model.frames import group_by, group_numbers
 from reportgen.model.nodes import FEWEST_PEERS
 from reportgen.model.paths import hosts_of
 
@@ -98,7 +98,7 @@ def _tests_run(results: ResultTable, of_run: pd.DataFrame) -> Iterator[tuple[Res
     """A result of each test, and the nodes that ran it. A workload's GEMMs or kernels count as one test."""
     measured = of_run[of_run["metrics"].astype(bool) & (of_run["also"] == "")]
     measured = measured.assign(test=measured["test"].mask(measured["total"].astype(bool), -1))
-    test = group_by(measured, ["table", "test", "shared_path"]).ngroup()
+    test = group_numbers(measured, ["table", "test", "shared_path"])
     everyone = measured["node"].nunique()
     count = measured["node"].groupby(test).transform("nunique")
     for _, nodes in measured.loc[count.between(FEWEST_PEERS - 1, everyone - 1), "node"].groupby(test):

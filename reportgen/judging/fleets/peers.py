@@ -45,6 +45,8 @@ class Peers:
     """By member and size: `metric`, `value`, its peers' `median`, `gap`, and whether it `is_slow` there."""
 
     def in_run(self, run: int) -> "Peers":
+        if (self.members["run"] == run).all():
+            return self
         return Peers(self.members[self.members["run"] == run], self.points[self.points["run"] == run])
 
 

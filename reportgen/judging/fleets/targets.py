@@ -16,7 +16,7 @@ from reportgen.judging.results import RESULT, ResultTable, judging_of
 from reportgen.kinds import TABLES
 from reportgen.model.errors import nearest
 from reportgen.model.findings import Finding
-from reportgen.model.frames import RUN, group_by, rows_of
+from reportgen.model.frames import RUN, group_numbers, rows_of
 from reportgen.model.nodes import node_in_full
 from reportgen.model.paths import hosts_of
 from reportgen.model.schema import Row, Table
@@ -160,7 +160,7 @@ class _Check:
         """The rows that count, with their `measured` values and the `margin` of each over the mark."""
         target, flagged = self._target, is_flagged(table, rows)
         places = rows[_axes(table)].assign(place=rows[RESULT].map(self._results.frame["place"]))
-        repeats = group_by(places, places.columns).ngroup()
+        repeats = group_numbers(places, places.columns)
         measured = _numbers(rows[target.metric])
         if target.repeats == "median":
             measured = measured.groupby(repeats).transform("median")

@@ -8,7 +8,7 @@ import pandas as pd
 from reportgen.judging.ranking.contenders import CONTENDER
 from reportgen.kinds import TABLES
 from reportgen.model import parameters
-from reportgen.model.frames import group_by, map_rows
+from reportgen.model.frames import group_by, group_numbers, map_rows
 from reportgen.model.paths import NODE_MARK, outline_of
 from reportgen.model.schema import Table
 from reportgen.model.selection import LISTS_OF_PARAMETERS
@@ -105,7 +105,7 @@ def _in_table(results: pd.DataFrame, layout: pd.DataFrame, table: Table, also: s
 
 def _numbered(key: pd.DataFrame, layout: pd.DataFrame) -> "pd.Series[int]":
     both = key.join(layout)
-    return pd.Series(group_by(both, both.columns).ngroup())
+    return group_numbers(both, both.columns)
 
 
 def _without(name: str, cell: str | None) -> str | None:

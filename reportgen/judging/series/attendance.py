@@ -15,7 +15,7 @@ from reportgen.judging.series.curves import Curves
 from reportgen.judging.statistics.arrays import last_true
 from reportgen.model.arrays import Flags
 from reportgen.model.findings import Finding
-from reportgen.model.frames import group_by
+from reportgen.model.frames import group_numbers
 from reportgen.model.places import agree
 from reportgen.model.words import listed
 
@@ -83,7 +83,7 @@ class Attendance:
             followed.group, groups[ever_passes | keys["ranks"].notna()]
         )
         self.present[only_failures] = True
-        files = group_by(followed.results.frame, ["run", "source"]).ngroup()
+        files = group_numbers(followed.results.frame, ["run", "source"])
         has_numbers = files[outcomes.index].isin(files[followed.results.measured.index])
         self.expected &= ~only_failures & ~np.isin(followed.group, groups[has_numbers])
 

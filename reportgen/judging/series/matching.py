@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from reportgen.model.frames import group_by, map_rows
+from reportgen.model.frames import group_by, group_numbers, map_rows
 from reportgen.model.grouping import grouped_by
 from reportgen.model.paths import NODE_MARK, Names, numbers_in, outline_of, with_part
 from reportgen.model.places import Pairs, dividing, setup_of, where_varying
@@ -33,13 +33,13 @@ def matched(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     division = _division(results)
     results["test"] = results.pop("first_test")
     results["division"] = map_rows(division.assign(family=0), _pairs_of(list(division.columns)))
-    results["group"] = group_by(results, ["family", "division"]).ngroup()
+    results["group"] = group_numbers(results, ["family", "division"])
     places = group_by(results, ["run", "group"])["place"].transform("nunique")
     results["is_one_of_several"] = places.groupby(results["group"]).transform("max") > 1
-    at_path = group_by(results, ["group", "path"]).ngroup()
+    at_path = group_numbers(results, ["group", "path"])
     node = where_varying(results[["node"]], at_path, results["run"])
     results["telling_node"] = node.get("node", "")
-    results["member"] = group_by(results, ["group", "path", "telling_node"]).ngroup()
+    results["member"] = group_numbers(results, ["group", "path", "telling_node"])
     return results
 
 
@@ -58,7 +58,7 @@ def _under_jobs(results: pd.DataFrame, names: Names) -> dict[str, Any]:
 
 def _families(results: pd.DataFrame) -> "pd.Series[int]":
     """A test that was in one family, and is now in one with a new outline, has only been renamed."""
-    family = group_by(results, ["first_test", "outline"]).ngroup()
+    family = group_numbers(results, ["first_test", "outline"])
     seen = results[["first_test", "run"]].assign(family=family).drop_duplicates()
     seen = seen[seen.groupby("first_test")["family"].transform("nunique") > 1]
     seen = seen.assign(is_alone=~seen.duplicated(["first_test", "run"], keep=False)).sort_values("run")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from reportgen.model.frames import group_by
+from reportgen.model.frames import group_by, group_numbers
 
 FAMILY = (
     "m",
@@ -62,7 +62,7 @@ def below_their_like(rows: pd.DataFrame) -> pd.DataFrame:
 
 def with_families(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows whose problem is one of several that differ only in n, with a number for each `family`."""
-    family = group_by(rows, FAMILY).ngroup()
+    family = group_numbers(rows, FAMILY)
     sizes = rows["n"].groupby(family).transform("nunique", dropna=False)
     return rows.assign(family=family)[sizes >= _FEWEST_IN_A_FAMILY]
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from reportgen.kinds.gemms.arithmetic import gemm_bytes, gemm_flops, gemm_precision
 from reportgen.model.devices import Catalogue
-from reportgen.model.frames import first_known, group_by, map_rows
+from reportgen.model.frames import first_known, group_numbers, map_rows
 from reportgen.model.run import Run
 from reportgen.model.schema import Row
 from reportgen.model.settings import Settings
@@ -21,7 +21,7 @@ def analyse(run: Run, settings: Settings, catalogue: Catalogue) -> dict[str, pd.
 
 def workload_numbers(gemms: pd.DataFrame) -> "pd.Series[int]":
     """A number for each row's workload, counting from 0."""
-    return pd.Series(group_by(gemms, ("folder", "workload", "node")).ngroup())
+    return group_numbers(gemms, ("folder", "workload", "node"))
 
 
 def _with_arithmetic(gemms: pd.DataFrame) -> pd.DataFrame:

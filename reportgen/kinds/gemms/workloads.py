@@ -10,7 +10,7 @@ import pandas as pd
 from reportgen.kinds.gemms.analysis import with_tuning, workload_numbers
 from reportgen.kinds.gemms.table import GEMMS
 from reportgen.model.cutting import FEW
-from reportgen.model.frames import group_by, rows_of
+from reportgen.model.frames import group_by, group_numbers, rows_of
 from reportgen.model.grouping import distinct_names, grouped_by
 from reportgen.model.places import with_places
 from reportgen.model.repeats import median_of_repeats, prefer_sound
@@ -59,7 +59,7 @@ class Workload:
 
 def workloads_of(run: Run, settings: Settings) -> list[Workload]:
     """Those whose tuning saves the most come first, and then the largest."""
-    gemms = run.gemms.assign(run=workload_numbers(run.gemms), problem=group_by(run.gemms, PROBLEM).ngroup())
+    gemms = run.gemms.assign(run=workload_numbers(run.gemms), problem=group_numbers(run.gemms, PROBLEM))
     runs = _placed(gemms.drop_duplicates("run").set_index("run"), run, settings)
     runs = runs.assign(shown_as=_alike(gemms, runs["place"]), group=_alike(gemms, runs["group"]))
     rows = _merged(gemms.assign(shown_as=gemms["run"].map(runs["shown_as"])))

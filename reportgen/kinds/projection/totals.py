@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from reportgen.kinds.projection.estimate import speedup_range
-from reportgen.model.frames import group_by, rows_of
+from reportgen.model.frames import group_numbers, rows_of
 from reportgen.model.grouping import grouped_by
 from reportgen.model.schema import Row
 
@@ -43,9 +43,9 @@ def totals(projections: pd.DataFrame) -> list[Total]:
         return []
     # Files that hold the same kernel are separate runs, not parts of one.
     again = projections.duplicated([*_ONE_TOTAL, "kernel", "precision", "problem_size"])
-    has_repeats = again.groupby(group_by(projections, _ONE_TOTAL).ngroup()).transform("any")
+    has_repeats = again.groupby(group_numbers(projections, _ONE_TOTAL)).transform("any")
     frame = projections.assign(file=projections["source"].where(has_repeats & projections["workload"].isna()))
-    frame = frame.assign(total=group_by(frame, [*_ONE_TOTAL, "file"]).ngroup())
+    frame = frame.assign(total=group_numbers(frame, [*_ONE_TOTAL, "file"]))
     rows = rows_of(frame.sort_values("total_us", ascending=False, kind="stable"))
     return [_total(own) for _, own in sorted(grouped_by(rows, lambda row: row["total"]).items())]
 

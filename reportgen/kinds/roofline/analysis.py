@@ -9,7 +9,7 @@ from reportgen.kinds.roofline.devices import DeviceFinder
 from reportgen.kinds.roofline.roofs import PRINT_SLACK, Ceilings, Roof, listed_ceilings
 from reportgen.kinds.roofline.table import ABOVE_MEASURED, ABOVE_SPEC, CEILINGS
 from reportgen.model.devices import Catalogue, DeviceMatch
-from reportgen.model.frames import frame_of, group_by, map_rows, rows_of
+from reportgen.model.frames import frame_of, group_numbers, map_rows, rows_of
 from reportgen.model.run import Run
 from reportgen.model.schema import Row
 from reportgen.model.settings import Settings
@@ -77,7 +77,7 @@ def _share_of_spec(ceiling: Row, ceilings: Ceilings) -> float | None:
 
 def _with_setups(points: pd.DataFrame, setups: Sequence[Row]) -> pd.DataFrame:
     """The points with their devices as they were identified, and with the position of their `_setup`."""
-    points = points.assign(_setup=group_by(points, _SETUP).ngroup())
+    points = points.assign(_setup=group_numbers(points, _SETUP))
     doubts = [(s["identity"].doubt or None) if s["device_id"] else None for s in setups]
     return points.assign(
         **{name: _by_setup(points, [s[name] for s in setups]) for name in ("device", "device_id")},

@@ -13,7 +13,7 @@ from reportgen.model.blocks import TONE, Block, Heading, Heatmap, Listing, Prose
 from reportgen.model.charts import Chart
 from reportgen.model.cutting import IN_THE_DATA, MOST_ROWS, SCREENFUL, cut
 from reportgen.model.document import Page, Section
-from reportgen.model.frames import group_by, rows_of
+from reportgen.model.frames import group_numbers, rows_of
 from reportgen.model.grid_charts import chart_blocks, grid_chart
 from reportgen.model.grids import grid_of, heatmap_part
 from reportgen.model.repeats import REPEAT_COLUMNS, repeats_disagree
@@ -34,7 +34,7 @@ _MACHINE, _MODEL, _LABEL = (
 def bandwidth_section(points: pd.DataFrame) -> Section:
     """A result is one log's kernels on one device, model and precision, at its largest array size."""
     points = points.assign(
-        result=group_by(points, ("source", "node", "device", "logged_settings", "precision")).ngroup()
+        result=group_numbers(points, ("source", "node", "device", "logged_settings", "precision"))
     )
     kernel = "Triad" if (points["kernel"] == "Triad").any() else points["kernel"].iloc[0]
     sizes = points["problem_size"].fillna(0)

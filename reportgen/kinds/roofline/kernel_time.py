@@ -13,7 +13,7 @@ from reportgen.model.blocks import LINK, Block, Heading, Listing, Prose, index_o
 from reportgen.model.charts import Chart, fitted
 from reportgen.model.cutting import FEW, IN_THE_DATA, SCREENFUL, TOP, Cut, cut
 from reportgen.model.document import Page, Section
-from reportgen.model.frames import group_by, rows_of
+from reportgen.model.frames import group_numbers, rows_of
 from reportgen.model.grid_charts import chart_blocks, grid_chart
 from reportgen.model.grids import grid_of
 from reportgen.model.grouping import distinct_names
@@ -43,7 +43,7 @@ _OVERVIEW = (
 
 def kernel_time_section(points: pd.DataFrame) -> Section:
     """`points` are those that have a share of their profile's time."""
-    points = points.assign(profile=group_by(points, ("source", "node", "device", "logged_settings")).ngroup())
+    points = points.assign(profile=group_numbers(points, ("source", "node", "device", "logged_settings")))
     count = points["profile"].nunique()
     points = typical_of_like(points, "profile", "total_us").sort_values("total_us", ascending=False)
     by_profile = points.groupby("profile")

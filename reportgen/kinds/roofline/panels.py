@@ -14,7 +14,7 @@ from reportgen.kinds.roofline.points import typical_of_like
 from reportgen.kinds.roofline.roofs import Ceilings
 from reportgen.kinds.roofline.table import KERNELS, MIXBENCH
 from reportgen.model.cutting import MOST_ROWS, Cut
-from reportgen.model.frames import group_by, rows_of
+from reportgen.model.frames import group_numbers, rows_of
 from reportgen.model.grouping import distinct_names, grouped_by
 from reportgen.model.schema import Row
 from reportgen.model.units import MAIN_MEMORY
@@ -105,7 +105,7 @@ def _with_panels(points: pd.DataFrame) -> pd.DataFrame:
         panel_precision=points["precision"].where(points["suite"] != MIXBENCH),
     )
     keys = ("folder", "log", "node", "logged_settings", "device", "panel_precision")
-    return points.assign(panel=group_by(points, keys).ngroup())
+    return points.assign(panel=group_numbers(points, keys))
 
 
 def _timed_gemms(gemms: pd.DataFrame) -> pd.DataFrame:
@@ -113,8 +113,8 @@ def _timed_gemms(gemms: pd.DataFrame) -> pd.DataFrame:
     return timed.assign(
         kernel=timed["workload"],
         total_us=timed["time_us"] * timed["calls"].fillna(1).astype(float),
-        panel=group_by(timed, ("folder", "node", "device", "precision")).ngroup(),
-        group=group_by(timed, ("device", "precision", "flops", "bytes")).ngroup(),
+        panel=group_numbers(timed, ("folder", "node", "device", "precision")),
+        group=group_numbers(timed, ("device", "precision", "flops", "bytes")),
     )
 
 

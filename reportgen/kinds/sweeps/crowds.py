@@ -11,7 +11,7 @@ from reportgen.kinds.sweeps.points import METRICS
 from reportgen.kinds.sweeps.table import SWEEPS
 from reportgen.model import parameters
 from reportgen.model.cutting import FEW, MOST_ROWS, SCREENFUL
-from reportgen.model.frames import first_known, group_by, map_rows
+from reportgen.model.frames import first_known, group_by, group_numbers, map_rows
 from reportgen.model.nodes import FEWEST_PEERS
 from reportgen.model.paths import outline_of
 
@@ -88,7 +88,7 @@ class Crowds:
     @cached_property
     def _point(self) -> "pd.Series[int]":
         """A number for each size of each family that has a median."""
-        return pd.Series(group_by(self._points[self._has_median], ["family", "size"]).ngroup())
+        return group_numbers(self._points[self._has_median], ["family", "size"])
 
     def _sound(self, metric: str) -> "pd.Series[float]":
         return self._points[metric].mask(self._points["flagged"])[self._has_median]
@@ -141,5 +141,5 @@ def _is_crowded(points: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _numbered(points: pd.DataFrame) -> pd.DataFrame:
-    points = points.assign(curve=group_by(points, ["role", "curve"]).ngroup())
+    points = points.assign(curve=group_numbers(points, ["role", "curve"]))
     return points.sort_values(["curve", "size"], ignore_index=True)

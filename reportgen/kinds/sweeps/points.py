@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from reportgen.model.frames import group_by
+from reportgen.model.frames import group_numbers
 from reportgen.model.repeats import median_of_repeats, prefer_sound
 from reportgen.model.settings import Settings
 
@@ -27,8 +27,8 @@ def points_of(rows: pd.DataFrame, sizes: "pd.Series[int]", min_bytes: int) -> pd
     differently, so they are kept apart. `at` is the index in `rows` of the point's first repeat.
     """
     points = rows[list(METRICS)].assign(
-        curve=group_by(rows, ["place", "generation"]).ngroup().astype("int32"),
-        family=group_by(rows, ["group", "generation"]).ngroup().astype("int32"),
+        curve=group_numbers(rows, ["place", "generation"]).astype("int32"),
+        family=group_numbers(rows, ["group", "generation"]).astype("int32"),
         size=sizes,
         flagged=rows["flag"].notna(),
         at=rows.index,

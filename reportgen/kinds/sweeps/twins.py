@@ -4,7 +4,7 @@ import pandas as pd
 
 from reportgen.kinds.sweeps.points import METRICS
 from reportgen.kinds.sweeps.table import SWEEPS
-from reportgen.model.frames import first_known, group_by, rows_at
+from reportgen.model.frames import first_known, group_numbers, rows_at
 
 WIDEST_GAP = 0.2
 _NEIGHBOURS = 4
@@ -23,7 +23,7 @@ def agreeing_twins(shown: pd.DataFrame, rows: pd.DataFrame) -> set[int]:
         return set()
     same = [name for name in SWEEPS.key if name != "placement"]
     keys = keys.assign(is_example=~curves["role"].isin(("", "median")))
-    pair = group_by(keys, [*same, "source", "node", "device", "logged_settings", "is_example"]).ngroup()
+    pair = group_numbers(keys, [*same, "source", "node", "device", "logged_settings", "is_example"])
     pair = pair[(is_in_place | is_out_of_place) & ~keys["is_example"]]
     pair = pair[(pair.map(pair.value_counts()) == 2) & (is_in_place.groupby(pair).transform("sum") == 1)]
     points = shown.assign(pair=shown["curve"].map(pair), value=first_known(shown[list(METRICS)]))
