@@ -126,10 +126,9 @@ def _sizes(rows: pd.DataFrame, table: Table, settings: Settings) -> pd.DataFrame
 
 
 def _values(rows: pd.DataFrame, table: Table, results: ResultTable, metric: int) -> dict[str, np.ndarray]:
-    result = rows[RESULT].to_numpy()
-    first = result[0]
-    number, kinds = pd.factorize(results.frame["metrics"].to_numpy()[first : result[-1] + 1])
-    kind_of_row = number[result - first]
+    result_of_row, own = pd.factorize(rows[RESULT].to_numpy())
+    number, kinds = pd.factorize(results.frame["metrics"].to_numpy()[own])
+    kind_of_row = number[result_of_row]
     value, step, sign = np.full(len(rows), np.nan), np.zeros(len(rows)), np.zeros(len(rows), np.int8)
     for kind, metrics in enumerate(kinds):
         if metric < len(metrics):

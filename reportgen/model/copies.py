@@ -30,7 +30,10 @@ def originals(frame: pd.DataFrame, table: Table, layout: Sequence[str], names: N
     found, judging = np.full(len(frame), -1), table.judging
     if not judging or judging.reused or len(frame) < 2 * _BEYOND_CHANCE:
         return found
-    rows = _fingerprinted(frame, table, judging)
+    log = _logs(frame, table, judging)
+    if not (judging.axis or log.any()):
+        return found
+    rows = _fingerprinted(frame, judging, log)
     is_last = ~rows["printed"].duplicated(keep="last")
     # A table that has grown since an earlier run ends, for this purpose, where it ended then.
     ends = rows[
@@ -59,12 +62,16 @@ def is_measured(frame: pd.DataFrame, judging: Judging) -> Flags:
     return found
 
 
-def _fingerprinted(frame: pd.DataFrame, table: Table, judging: Judging) -> pd.DataFrame:
-    """The measured rows, by position, each with a fingerprint of its printed table up to that row."""
+def _logs(frame: pd.DataFrame, table: Table, judging: Judging) -> Ints:
+    """Numbers each row's log from 0. One with sizes may hold the same sweep several times over."""
     apart = (RUN, "source", "node", *((*table.key, "logged_settings") if judging.axis else ()))
     columns = [name for name in apart if name in frame]
     stretch, starts = stretches(frame, columns)
-    log = group_numbers(rows_at(frame[columns], starts), columns).to_numpy()[stretch]
+    return np.asarray(group_numbers(rows_at(frame[columns], starts), columns), np.int64)[stretch]
+
+
+def _fingerprinted(frame: pd.DataFrame, judging: Judging, log: Ints) -> pd.DataFrame:
+    """The measured rows, by position, each with a fingerprint of its printed table up to that row."""
     measured = [name for name in (*judging.metrics, *judging.weight[1:], judging.axis) if name]
     numbers = frame[measured].astype(float).reset_index(drop=True)
     rows = pd.DataFrame({"printed": log, "run": frame[RUN].to_numpy() if RUN in frame else 0})

@@ -18,6 +18,7 @@ RUN = "_run"
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _CHUNK_ROWS = 2**17
+_MANY_ROWS = 1_000
 
 
 def typed(column: Column, cells: Sequence[Any]) -> Any:
@@ -77,7 +78,9 @@ def _repeated(column: Column, cell: Any, rows: int) -> Any:
 
 @cache
 def _empty(columns: tuple[Column, ...]) -> pd.DataFrame:
-    return pd.DataFrame({column.name: typed(column, []) for column in columns}, copy=False)
+    of_kind = {column.kind: column for column in columns}
+    arrays = {kind: typed(column, []) for kind, column in of_kind.items()}
+    return pd.DataFrame({column.name: arrays[column.kind] for column in columns}, copy=False)
 
 
 def frame_of(table: Table, rows: Sequence[Row]) -> pd.DataFrame:
@@ -88,10 +91,11 @@ def frame_of(table: Table, rows: Sequence[Row]) -> pd.DataFrame:
 
 def cells_of(column: "pd.Series[Any]") -> list[Any]:
     """A column as Python values, with None for what is unknown."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) or (len(column) > _MANY_ROWS and column.dtype == _TEXT):
         # Arrow would make a string for each cell. The code of an unknown one is -1.
-        values = [*column.cat.categories.tolist(), None]
-        return [values[code] for code in column.cat.codes.tolist()]
+        codes, known = column.factorize()
+        values = [*known.tolist(), None]
+        return [values[code] for code in codes.tolist()]
     cells: list[Any] = pa.array(column.values, from_pandas=True).to_pylist()
     return cells
 
@@ -107,6 +111,8 @@ def rows_of(frame: pd.DataFrame, columns: Iterable[str] | None = None) -> list[R
 
 def rows_where(frame: pd.DataFrame, is_wanted: Flags) -> pd.DataFrame:
     """As `frame[is_wanted]`, which would first spell out in full each column that `_repeated` made."""
+    if not is_wanted.any():
+        return frame.iloc[:0]
     if len(frame) <= _CHUNK_ROWS or is_wanted.all():
         return frame[is_wanted]
     index = frame.index[is_wanted]
@@ -134,9 +140,14 @@ def group_numbers(frame: pd.DataFrame, columns: Iterable[str]) -> "pd.Series[int
     """As `group_by(frame, columns).ngroup()`, which takes several times as long to name the groups too."""
     number = np.zeros(len(frame), np.int64)
     for name in columns:
-        codes, known = pd.factorize(frame[name].values)
-        if len(known) and codes.any():
-            number, _ = pd.factorize(number * (len(known) + 1) + codes)
+        values: Any = frame[name].values
+        codes, known = pd.factorize(values)
+        if not (len(known) and codes.any()):
+            continue
+        # The code of an unknown value is -1.
+        if number.any() or codes.min() < 0:
+            codes, _ = pd.factorize(number * (len(known) + 1) + codes)
+        number = codes
     return pd.Series(number, frame.index)
 
 
@@ -148,9 +159,10 @@ def first_known(frame: pd.DataFrame) -> "pd.Series[Any]":
 def map_rows(frame: pd.DataFrame, function: Callable[..., Any]) -> "pd.Series[Any]":
     """The function of each row's values. It is called once for each distinct row."""
     number = group_numbers(frame, frame.columns)
-    distinct = frame[~number.duplicated()].astype(object)
-    results = map(function, *(column.where(column.notna(), None) for _, column in distinct.items()))
-    return pd.Series(np.fromiter(results, object, len(distinct))[number], frame.index, object)
+    distinct = rows_where(frame, ~number.duplicated().to_numpy())
+    columns: list[Any] = [column for _, column in distinct.items()]
+    results = map(function, *(column.to_numpy(object, na_value=None) for column in columns))
+    return pd.Series(np.fromiter(results, object, len(distinct))[number.to_numpy()], frame.index, object)
 
 
 def stretches(frame: pd.DataFrame, columns: Iterable[str]) -> tuple[Ints, Ints]:
@@ -160,6 +172,8 @@ def stretches(frame: pd.DataFrame, columns: Iterable[str]) -> tuple[Ints, Ints]:
     """
     begins = np.arange(len(frame)) == 0
     for name in columns:
+        if begins.all():
+            break
         column = frame[name]
         array = pa.array(column.cat.codes if isinstance(column.dtype, pd.CategoricalDtype) else column.values)
         if array.null_count < len(array):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from reportgen.model.frames import first_known, group_numbers
+from reportgen.model.frames import first_known, group_numbers, rows_where
 from reportgen.model.schema import share, whole
 
 WIDEST_SPREAD = 1.0
@@ -51,4 +51,4 @@ def repeats_disagree(spread: float | None) -> bool:
 
 def disagreeing(merged: pd.DataFrame) -> pd.DataFrame:
     """Of the rows that `median_of_repeats` gave, those whose repeats disagree."""
-    return merged[merged["spread"] >= WIDEST_SPREAD]
+    return rows_where(merged, (merged["spread"] >= WIDEST_SPREAD).to_numpy(bool))

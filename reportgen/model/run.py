@@ -78,7 +78,9 @@ class Run:
     @cached_property
     def folders(self) -> list[str]:
         """Those that hold results or failed tests."""
-        return sorted({folder for frame in self.results for folder in frame["folder"].dropna().unique()})
+        return sorted(
+            {folder for frame in self.results for folder in frame["folder"].dropna().unique().tolist()}
+        )
 
     def with_layout(self, table: Table) -> Table:
         """The table's declaration as this run fills it."""

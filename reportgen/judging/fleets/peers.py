@@ -28,7 +28,7 @@ _GROSS = log(3)
 _AGREEING = 0.8
 _CLEAR_STEP = 1.5
 """Two speeds are distinct if the step between them is so many times their spread."""
-_RESULTS_AT_ONCE = 20_000
+_RESULTS_AT_ONCE = 10_000
 """Sets of peers are judged a few at a time, since that takes several times the memory of their points."""
 
 
@@ -45,9 +45,10 @@ class Peers:
     """By member and size: `metric`, `value`, its peers' `median`, `gap`, and whether it `is_slow` there."""
 
     def in_run(self, run: int) -> "Peers":
-        if (self.members["run"] == run).all():
+        members = self.members[self.members["run"] == run]
+        if len(members) == len(self.members):
             return self
-        return Peers(self.members[self.members["run"] == run], self.points[self.points["run"] == run])
+        return Peers(members, self.points[self.points["member"].isin(members.index)])
 
 
 def peers_among(results: ResultTable, among: pd.DataFrame, settings: Settings) -> list[Peers]:
@@ -89,7 +90,7 @@ def _judged(members: pd.DataFrame, points: pd.DataFrame) -> Peers:
     points["is_slow"] = _slow_points(members, points)
     members["slow_by"] = points[points["is_slow"]].groupby("member")["gap"].median()
     members["speed"] = members["speed"].mask(members.groupby("peers")["slow_by"].transform("count") > 0, "")
-    kept = ["member", "peers", "run", "point", "size", "metric", "value", "median", "gap", "is_slow"]
+    kept = ["member", "peers", "point", "size", "metric", "value", "median", "gap", "is_slow"]
     return Peers(members, points[kept])
 
 
@@ -103,7 +104,7 @@ def _points(results: ResultTable, sets: pd.DataFrame, settings: Settings) -> pd.
     points = points.assign(peers=rows["peers"], member=rows["member"]).dropna(subset="value")
     points = merged(points, ["member", "point"])
     points = points[points.groupby("point")["value"].transform("size") >= FEWEST_PEERS]
-    numbers = points[["member", "peers", "run", "point"]].astype("int32")
+    numbers = points[["member", "peers", "point"]].astype("int32")
     return numbers.join(points[["size", "metric", "value", "sign", "rounding"]]).reset_index(drop=True)
 
 

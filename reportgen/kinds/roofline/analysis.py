@@ -87,13 +87,13 @@ def _with_setups(points: pd.DataFrame, setups: Sequence[Row]) -> pd.DataFrame:
 
 def _by_setup(points: pd.DataFrame, texts: Sequence[str | None]) -> "pd.Series[str]":
     """From a text for each setup, one for each point."""
-    return pd.Series(list(texts)).astype("str").loc[points["_setup"]].set_axis(points.index)
+    return pd.Series(pd.array(list(texts), "str").take(points["_setup"].to_numpy()), points.index)
 
 
 def _under(points: pd.DataFrame, roofs: Sequence[Roof]) -> pd.DataFrame:
     """For each point: the heights of its setup's `Roof`, its `roof` in GFLOP/s, and which `part` that is."""
     heights = pd.DataFrame([roof.heights for roof in roofs], dtype=float)
-    heights = heights.loc[points["_setup"]].set_axis(points.index)
+    heights = heights.take(points["_setup"].to_numpy()).set_axis(points.index)
     memory = heights["slope"] * points["intensity"]
     is_packed = points["gflops"] > heights["peak"] * PRINT_SLACK
     peak = heights["peak"].mask(is_packed, heights["packed_peak"])

@@ -63,7 +63,9 @@ class Crowds:
     """
 
     def __init__(self, points: pd.DataFrame, has_failed: "pd.Series[bool]") -> None:
-        places = points["family"].map(points.drop_duplicates("curve")["family"].value_counts())
+        places = points["family"].map(
+            points.drop_duplicates("curve")["family"].value_counts().astype("int32")
+        )
         self._points, self._has_failed = points.assign(role="", places=places), has_failed
         self._has_median = (places >= FEWEST_PEERS) | points["pattern"].notna()
         self._is_crowded = _is_crowded(self._points)
@@ -96,13 +98,10 @@ class Crowds:
     @cached_property
     def _medians(self) -> pd.DataFrame:
         firsts = self._points.loc[self._point.drop_duplicates().index].reset_index(drop=True)
-        ranges = pd.concat(
-            {name: self._sound(name).groupby(self._point).agg(["min", "median", "max"]) for name in METRICS},
-            axis=1,
+        by_point = pd.DataFrame({name: self._sound(name) for name in METRICS}, copy=False).groupby(
+            self._point
         )
-        low, middle, high = (
-            pd.DataFrame(ranges.xs(name, axis=1, level=1)) for name in ("min", "median", "max")
-        )
+        low, middle, high = by_point.min(), by_point.median(), by_point.max()
         spread = first_known((high - low) / middle.replace(0, np.nan)).where(firsts["pattern"].notna())
         medians = firsts.assign(
             **middle, curve=firsts["family"], role=MEDIAN, repeats=0, spread=spread, flagged=False

@@ -81,7 +81,8 @@ def write_data_table(sheet: Sheet, data: DataTable) -> None:
     for position, anchor in enumerate(cells_of(frame[ANCHOR]) if ANCHOR in frame else ()):
         sheet.anchor(anchor, position)
     marked = np.flatnonzero(frame[TONE].notna()).tolist() if TONE in frame else []
-    for position, row in zip(marked, rows_of(frame.iloc[marked]), strict=True):
+    marked_rows = rows_of(frame.iloc[marked]) if marked else []
+    for position, row in zip(marked, marked_rows, strict=True):
         looks = [sheet.book.format(_marked(s, row[TONE], c)) for c, s in zip(columns, styles, strict=True)]
         sheet.grid.write_cells(sheet.row + position, 0, [row[column.name] for column in columns], looks)
     printed = max(_DATA_ROWS_PRINTED, max(marked, default=0) + 1)
@@ -94,7 +95,7 @@ def write_data_table(sheet: Sheet, data: DataTable) -> None:
 def _telling(column: Column, cells: "pd.Series[Any]") -> list[Any]:
     """The few values that settle a column's width and format."""
     if column.kind == "text":
-        return list(cells.dropna().unique())
+        return list(cells.dropna().unique().tolist())
     numbers = cells.to_numpy(float, na_value=np.nan)
     numbers = numbers[np.isfinite(numbers) & (numbers != 0)]
     return [numbers.min(), numbers.max(), np.abs(numbers).min()] if len(numbers) else []
