@@ -11,7 +11,7 @@
 `value` is NaN for a row that is there but is not judged, such as one with wrong data.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -43,8 +43,8 @@ def points_of(results: ResultTable, among: pd.DataFrame, settings: Settings) -> 
             unread = texts - judging_of(TABLES[name]).unless.keys()
             rows = rows_where(rows.drop(columns=list(unread), errors="ignore"), wanted)
         sizes = _sizes(rows, TABLES[name], settings)
-        for metric, own in enumerate(parts):
-            own.append(sizes.assign(**_values(rows, TABLES[name], results, metric)))
+        for own, values in zip(parts, _values(rows, TABLES[name], results, count), strict=True):
+            own.append(sizes.assign(**values))
     nothing = pd.DataFrame(columns=_COLUMNS, dtype=float).astype({"result": int})
     found = [pd.concat(own or [nothing], ignore_index=True) for own in parts]
     where = {name: results.frame[name].to_numpy()[found[0]["result"]] for name in ("run", "place")}
@@ -125,26 +125,30 @@ def _sizes(rows: pd.DataFrame, table: Table, settings: Settings) -> pd.DataFrame
     )
 
 
-def _values(rows: pd.DataFrame, table: Table, results: ResultTable, metric: int) -> dict[str, np.ndarray]:
+def _values(
+    rows: pd.DataFrame, table: Table, results: ResultTable, count: int
+) -> Iterator[dict[str, np.ndarray]]:
+    """The columns that differ between metrics, for each of the first `count`."""
     result_of_row, own = pd.factorize(rows[RESULT].to_numpy())
     number, kinds = pd.factorize(results.frame["metrics"].to_numpy()[own])
     kind_of_row = number[result_of_row]
-    value, step, sign = np.full(len(rows), np.nan), np.zeros(len(rows)), np.zeros(len(rows), np.int8)
-    for kind, metrics in enumerate(kinds):
-        if metric < len(metrics):
-            column, at = metrics[metric].column, kind_of_row == kind
-            value[at], step[at] = _numbers(rows, column.name)[at], _numbers(rows, column.step, 0)[at]
-            sign[at] = column.sign
     is_excused = np.zeros(len(rows), bool)
     for name, flags in judging_of(table).unless.items():
         is_excused |= rows[name].isin(flags).to_numpy()
-    is_negative = value < 0
-    # A printed 0.00 is something under a step. Any other zero, or a negative, is no measurement.
-    value = np.where(value == 0, step / 2, value)
-    return {
-        "value": np.where((value > 0) & ~is_excused, value, np.nan),
-        "sign": sign,
-        "step": step,
-        "is_printed": (value > 0) | is_excused,
-        "is_negative": is_negative,
-    }
+    for metric in range(count):
+        value, step, sign = np.full(len(rows), np.nan), np.zeros(len(rows)), np.zeros(len(rows), np.int8)
+        for kind, metrics in enumerate(kinds):
+            if metric < len(metrics):
+                column, at = metrics[metric].column, kind_of_row == kind
+                value[at], step[at] = _numbers(rows, column.name)[at], _numbers(rows, column.step, 0)[at]
+                sign[at] = column.sign
+        is_negative = value < 0
+        # A printed 0.00 is something under a step. Any other zero, or a negative, is no measurement.
+        value = np.where(value == 0, step / 2, value)
+        yield {
+            "value": np.where((value > 0) & ~is_excused, value, np.nan),
+            "sign": sign,
+            "step": step,
+            "is_printed": (value > 0) | is_excused,
+            "is_negative": is_negative,
+        }

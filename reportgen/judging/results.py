@@ -11,7 +11,7 @@ import pandas as pd
 
 from reportgen.judging.totals import COVERS, TOTAL, judging_of_total, totals_of
 from reportgen.kinds import RESULT_TABLES, TABLES
-from reportgen.model.frames import RUN, group_by
+from reportgen.model.frames import RUN, group_numbers
 from reportgen.model.grouping import grouped_by
 from reportgen.model.names import as_typed, metric_title, sweep_name
 from reportgen.model.paths import Names
@@ -135,8 +135,11 @@ def results_of(
     for table, also, frame in _parts(tables, settings, layout):
         results, result_of_row = cut_into_results(frame, table, layout, _described_by(table, frame))
         rows[table.name, also] = frame.assign(**{RESULT: count + result_of_row})
-        describe = cache(lambda more, table=table, also=also: _described(table, also, dict(more)))
-        described = pd.DataFrame(list(map(describe, results["more"])), columns=_DESCRIBED, dtype=object)
+        number, distinct = pd.factorize(results["more"].to_numpy())
+        descriptions = [_described(table, also, dict(more)) for more in distinct]
+        described = (
+            pd.DataFrame(descriptions, columns=_DESCRIBED, dtype=object).take(number).reset_index(drop=True)
+        )
         time = np.bincount(result_of_row, _time_spent(frame, table), len(results))
         parts.append(results.assign(also=also, time=time, rows=np.bincount(result_of_row)).join(described))
         count += len(results)
@@ -250,14 +253,14 @@ def _time_spent(frame: pd.DataFrame, table: Table) -> Any:
 
 
 def _shares(frame: pd.DataFrame) -> "pd.Series[float]":
-    timed = frame[frame["total"].astype(bool) & frame["metrics"].astype(bool) & (frame["also"] != TOTAL)]
+    within = ["table", "also", "run", "age", "node", "total"]
+    is_timed = frame["total"].astype(bool) & frame["metrics"].astype(bool) & (frame["also"] != TOTAL)
+    timed = frame.loc[is_timed, [*within, "path", "place", "time"]]
     if timed.empty:
         return pd.Series(0.0, frame.index)
-    timed = timed.assign(where=[path.rpartition("/")[0] for path in timed["path"]])
+    timed = timed.assign(where=[path.rpartition("/")[0] for path in timed["path"].tolist()])
     own = timed.groupby("place")["time"].transform("sum")
-    whole = group_by(timed, ["table", "also", "run", "where", "age", "node", "total"])["time"].transform(
-        "sum"
-    )
+    whole = timed["time"].groupby(group_numbers(timed, [*within, "where"])).transform("sum")
     return pd.Series((own / whole).reindex(frame.index).fillna(0))
 
 

@@ -91,11 +91,12 @@ def frame_of(table: Table, rows: Sequence[Row]) -> pd.DataFrame:
 
 def cells_of(column: "pd.Series[Any]") -> list[Any]:
     """A column as Python values, with None for what is unknown."""
-    if isinstance(column.dtype, pd.CategoricalDtype) or (len(column) > _MANY_ROWS and column.dtype == _TEXT):
+    if len(column) > _MANY_ROWS and column.dtype == _TEXT:
+        column = column.astype("category")
+    if isinstance(column.dtype, pd.CategoricalDtype):
         # Arrow would make a string for each cell. The code of an unknown one is -1.
-        codes, known = column.factorize()
-        values = [*known.tolist(), None]
-        return [values[code] for code in codes.tolist()]
+        values = np.array([*column.dtype.categories.tolist(), None], object)
+        return list(values[column.cat.codes].tolist())
     cells: list[Any] = pa.array(column.values, from_pandas=True).to_pylist()
     return cells
 

@@ -211,28 +211,32 @@ def _tests(results: pd.DataFrame, names: Names) -> dict[str, Any]:
     def test_key(key: Pairs, column: str, label: str) -> Pairs:
         return tuple((name, (label or None) if name == column else value) for name, value in key)
 
-    parts = list(map(label_parts, results["label"], results["folder"], results["source"]))
+    labels, folders, sources, keys, columns = (
+        results[name].tolist() for name in ("label", "folder", "source", "key", "label_column")
+    )
+    parts = list(map(label_parts, labels, folders, sources))
     own = [own for _, own in parts]
     return columns_like(
         results,
         file_label=[from_file for from_file, _ in parts],
         own_label=own,
-        test_key=list(map(test_key, results["key"], results["label_column"], own)),
+        test_key=list(map(test_key, keys, columns, own)),
     )
 
 
 def _paths(results: pd.DataFrame, names: Names) -> dict[str, Any]:
-    files = (source.rpartition("/")[2] for source in results["source"])
-    paths = [f"{folder or '.'}/{file}" for folder, file in zip(results["folder"], files, strict=True)]
-    paths = [given or own for given, own in zip(results[STANDS_AT], paths, strict=True)]
-    if results["repeat"].any():
-        paths = _without_repeats(paths, results["repeat"].tolist())
+    @cache
+    def path_of(given: str, folder: str, source: str) -> str:
+        return given or f"{folder or '.'}/{source.rpartition('/')[2]}"
 
     @cache
     def steady(path: str) -> str:
         folder, _, file = path.rpartition("/")
         return f"{names.steady(folder)}/{names.steady(file)}"
 
+    paths = list(map(path_of, *(results[name].tolist() for name in (STANDS_AT, "folder", "source"))))
+    if results["repeat"].any():
+        paths = _without_repeats(paths, results["repeat"].tolist())
     return columns_like(results, path=list(map(steady, paths)), date=list(map(cache(names.dates), paths)))
 
 

@@ -211,7 +211,7 @@ def _is_comparable(followed: Followed, meanings: list[tuple[Metric, ...]], metri
     found = np.zeros(len(followed.results.frame), bool)
     found[results.index] = [
         metric < len(own) and own[metric].basis == meanings[group][metric].basis
-        for own, group in zip(results["metrics"], groups, strict=True)
+        for own, group in zip(results["metrics"].tolist(), groups.tolist(), strict=True)
     ]
     return np.asarray(found & ~followed.results.frame["is_copy"])
 
