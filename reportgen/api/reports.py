@@ -41,7 +41,9 @@ class Report:
     @property
     def has_outlier(self) -> bool:
         """Whether `--fail-on-outlier` would trip."""
-        # A node that lacks a test which its peers ran stands out too.
+        # Among peers, a node that fails a test or lacks one stands out too.
+        if self.summary.counts.get("failed_on_nodes"):
+            return True
         return any(f.kind == "outlier" or (f.kind == "missing" and f.node) for f in self._standing)
 
     @property

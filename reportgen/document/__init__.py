@@ -1,5 +1,6 @@
 """Puts the sections of a report together, and gives the verdict."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -22,6 +23,7 @@ from reportgen.model.document import Document, Judged, Section
 from reportgen.model.errors import ReportgenError, nearest
 from reportgen.model.grouping import grouped_by
 from reportgen.model.run import Run
+from reportgen.model.selection import for_readers
 from reportgen.model.settings import Settings
 from reportgen.model.summary import Figure, Item, Summary, Verdict
 from reportgen.model.units import GB_PER_S, as_logged
@@ -66,14 +68,15 @@ def document_of(
     every = [views, *first, *kinds, environment_section(environment), tests_section(run), files_section(run)]
     sections = _chosen(every, settings.look.sections)
     included = {section.name for section in sections}
+    told = [s if s.name in included else _bad_news_of(s, bool(settings.by)) for s in every]
     summarised = [s for s in sections if s in (views, *first)] if judged and judged.own_summary else sections
     if judged:
         verdict = with_unread(with_doubt(judged.verdict, views.doubt), trouble)
     else:
-        verdict = with_unread(own_verdict(trouble, _told(every, included), bool(settings.targets)), trouble)
+        verdict = with_unread(own_verdict(trouble, told, bool(settings.targets)), trouble)
     if run.filtered:
         verdict = verdict._replace(
-            sentence=f"{verdict.sentence} Only results with {run.filtered} are covered."
+            sentence=f"{verdict.sentence} Only results with {for_readers(run.filtered)} are covered."
         )
     summary = Summary(
         title=settings.title
@@ -87,7 +90,7 @@ def document_of(
         organisation=settings.organisation,
         note=settings.note,
         figures=tuple(views.figures) or _figures(summarised),
-        attention=_attention(verdict, trouble, every, included),
+        attention=_attention(verdict, trouble, told, included),
         findings=tuple(finding for section in every for finding in section.findings),
         environment=environment.in_brief() if "environment" in included else {},
         environment_changes=tuple(judged.environment_changes if judged and "environment" in included else ()),
@@ -106,8 +109,7 @@ def document_of(
 def _attention(
     verdict: Verdict, trouble: Trouble, sections: Sequence[Section], included: Collection[str]
 ) -> tuple[Item, ...]:
-    # Bad news stays on the Summary whichever sections are left out.
-    items = [item for s in sections for item in s.attention if s.name in included or item.tone == "bad"]
+    items = [item for section in sections for item in section.attention]
     items = [*verdict.attention, *trouble.other_items("files" in included), *items]
     if "tests" not in included:
         # A failed test's anchor holds its file's name.
@@ -117,6 +119,9 @@ def _attention(
 
 
 def _counts(run: Run, trouble: Trouble, sections: Sequence[Section]) -> dict[str, int]:
+    of_sections = Counter(compared_with_peers=0)
+    for section in sections:
+        of_sections.update(section.counts)
     return {
         "files": len(run.files),
         "unknown_files": len(trouble.unknown),
@@ -125,7 +130,7 @@ def _counts(run: Run, trouble: Trouble, sections: Sequence[Section]) -> dict[str
         "failed_tests": trouble.statuses["failed"],
         "skipped_tests": trouble.statuses["skipped"],
         **{table.name: len(run.tables[table.name]) for table in RESULT_TABLES},
-        "compared_with_peers": sum(section.counts.get("compared_with_peers", 0) for section in sections),
+        **of_sections,
     }
 
 
@@ -138,9 +143,11 @@ def _charts(sections: Sequence[Section]) -> list[Chart]:
     return [chart for section in sections for chart in section.charts][:MOST_CHARTS]
 
 
-def _told(sections: Sequence[Section], included: Collection[str]) -> list[Section]:
-    """The verdict has only the bad news of a section that is left out."""
-    return [s if s.name in included else replace(s, answer=None, result="", holds="") for s in sections]
+def _bad_news_of(section: Section, is_ranking: bool) -> Section:
+    """All that the Summary says of a section that is left out. A ranking expects places to differ."""
+    attention = [item for item in section.attention if item.tone == "bad"]
+    doubt = "" if is_ranking else section.doubt
+    return replace(section, attention=attention, answer=None, result="", holds="", doubt=doubt)
 
 
 def _chosen(sections: Sequence[Section], names: Sequence[str]) -> list[Section]:

@@ -10,6 +10,7 @@ from reportgen.model.frames import rows_of
 from reportgen.model.names import anchor_of_test, sweep_name
 from reportgen.model.run import Run
 from reportgen.model.schema import Row, text
+from reportgen.model.selection import in_words
 from reportgen.model.tables import FILES, TESTS
 
 FILES_PAGE = "Files"
@@ -46,6 +47,8 @@ def files_section(run: Run) -> Section:
     is_skipped = files["status"] == "skipped"
     skipped = cut(files[is_skipped], _MOST_SKIPPED, "skipped files")
     files, remark = pd.concat([files[~is_skipped], skipped.shown]), skipped.after("", EXPORT_HINT)
+    if run.filtered:
+        remark = f"Results were filtered: {in_words(run.filtered)}. {remark}"
     marks: Row = {
         TONE: files["status"].map(_TONES),
         ANCHOR: list(map(anchor_of_file, rows_of(files, ["source"]))),

@@ -15,6 +15,8 @@ from reportgen.model.tables import ENVIRONMENT, FILES
 if TYPE_CHECKING:
     import pandas as pd
 
+    from reportgen.model.selection import Where
+
 
 class Original(NamedTuple):
     """A file or passed-over folder as it lies on disk. A .zip is one, however much it holds."""
@@ -48,8 +50,8 @@ class Run:
     originals: tuple[Original, ...] = ()
     layout: tuple[str, ...] = ()
     """The columns that a layout added to every table."""
-    filtered: str = ""
-    """What `--where` kept of it, in words."""
+    filtered: Where | None = None
+    """What `--where` kept of it."""
     retested: Retested | None = None
 
     def __getattr__(self, name: str) -> pd.DataFrame:

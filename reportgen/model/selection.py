@@ -23,6 +23,7 @@ LISTS_OF_PARAMETERS = ("parameters", "logged_settings")
 NAME_OF_NUMBER = "metric"
 """The column that names the number, in a table of named numbers."""
 _MOST_CANDIDATES = 2000
+_WILDCARDS = {("*", "*"): "containing", ("", "*"): "starting with", ("*", ""): "ending in"}
 
 
 def matching(frame: pd.DataFrame, where: Where) -> Flags:
@@ -57,6 +58,19 @@ def in_words(where: Where) -> str:
         f"{key.removesuffix(NOT)} {signs[key]} {' or '.join(map(str, values_of(wanted)))}"
         for key, wanted in where.items()
     )
+
+
+def for_readers(where: Where) -> str:
+    """As `in_words`, but without the usual wildcards: 'op starting with wg, node not containing gpu'."""
+    conditions = []
+    for key, wanted in where.items():
+        ends = [re.fullmatch(r"(\*?)([^*?]+)(\*?)", str(value)) for value in values_of(wanted)]
+        words = [f"{_WILDCARDS[end[1], end[3]]} {end[2]}" for end in ends if end and (end[1] or end[3])]
+        if len(words) < len(ends):
+            conditions.append(in_words({key: wanted}))
+        else:
+            conditions.append(f"{key.replace(NOT, ' not')} {' or '.join(words)}")
+    return ", ".join(conditions)
 
 
 def glob(pattern: str) -> re.Pattern[str]:

@@ -89,7 +89,7 @@ def _filtered(run: Run, where: Where) -> Run:
     gone = set(run.folders) - {above for folder in kept.folders for above in folder_and_parents(folder)}
     tables[ENVIRONMENT.name] = run.environment[~run.environment["folder"].isin(gone)].reset_index(drop=True)
     tables[FILES.name] = _without_trouble_left_out(run, kept, where)
-    return replace(run, tables=tables, filtered=in_words(where))
+    return replace(run, tables=tables, filtered=where)
 
 
 def _without_trouble_left_out(run: Run, kept: Run, where: Where) -> pd.DataFrame:

@@ -82,3 +82,17 @@ def test_good_news_of_a_section_that_is_left_out_is_not_told(tmp_path):
     settings = reportgen.load_settings(patterns=[pattern], look={"sections": ["changes", "sweeps"]})
     reportgen.compare([tmp_path / "old", tmp_path / "new"], tmp_path / "r.html", settings)
     assert "secret" not in (tmp_path / "r.html").read_text()
+
+
+def test_a_slow_folder_is_in_the_verdict_without_its_section_unless_folders_are_ranked(tmp_path):
+    logs = write_tree(
+        tmp_path / "logs", {f"{name}/put.log": log(2 if name == "c" else 1) for name in "abcdef"}
+    )
+
+    def summary(**settings):
+        return reportgen.build(logs, tmp_path / "r.md", reportgen.load_settings(**settings)).summary
+
+    assert summary(look={"sections": ["sweeps"]}).headline == "all 6 tests passed, 1 slower folder"
+    ranked = summary(by="folder", look={"sections": ["ranking"]})
+    assert (ranked.tone, ranked.attention) == ("good", ())
+    assert ranked.verdict.endswith("All 6 tests passed.")

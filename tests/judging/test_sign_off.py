@@ -241,3 +241,18 @@ def test_a_pair_s_log_keeps_both_hosts_when_its_error_names_one(tmp_path):
     assert reportgen.load(tmp_path).tests[["node", "ran_on"]].values.tolist() == [
         ["node001", "node001,node002"]
     ]
+
+
+def test_a_node_whose_retest_crashes_trips_the_gate(cli, tmp_path):
+    write_cluster(tmp_path / "logs", 4, slow={3: 1.25}, collectives=["all_reduce"])
+    rows = rccl_log("all_reduce", "node003", random.Random(3)).partition("# Out of bounds")[0]
+    (tmp_path / "again").mkdir()
+    (tmp_path / "again" / "all_reduce.log").write_text(f"{rows}Segmentation fault (core dumped)\n")
+    command = ("build", "logs", "--retest", "again", "--fail-on-outlier", "--json", "-o", "out.md")
+    done = cli(*command)
+    assert (done.status, done.json["nodes"][0]["node"], done.json["nodes"][0]["status"]) == (
+        3,
+        "node003",
+        "rejected",
+    )
+    assert cli(*command, "--where", "status!=failed").status == 0

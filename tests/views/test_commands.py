@@ -44,7 +44,7 @@ def test_where_filters_the_tables_that_have_the_column_and_the_report_says_so(tm
     assert set(logs.sweeps["op"]) == set(logs.tests["op"]) == {"wgput", "wgget"}
     assert set(logs.sweeps["workgroups"]) == {1, 4}
     assert len(logs.gemms) == 12
-    assert "op = wg*, workgroups != 16" in report.summary.verdict
+    assert "op starting with wg, workgroups != 16" in report.summary.verdict
 
 
 @pytest.mark.parametrize(
@@ -88,3 +88,16 @@ def test_inspect_lists_what_can_be_selected(cli):
     assert values["ranks"] == [2, 4, 8]
     assert values["ROCSHMEM_MAX_NUM_CONTEXTS"] == ["1", "2", "4", "16"]
     assert "alltoall, waveget" in cli("inspect", SAMPLE_LOGS, "--columns").out
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ({"node!": "*03", "op": "wg*"}, "node not ending in 03, op starting with wg"),
+        ({"source": ["*e01*", "*e02*"]}, "source containing e01 or containing e02"),
+        ({"node": ["node01", "*2"]}, "node = node01 or *2"),
+    ],
+)
+def test_the_verdict_says_what_was_filtered(tmp_path, where, words):
+    report = reportgen.build(fleet(tmp_path), tmp_path / "report.md", reportgen.load_settings(where=where))
+    assert report.summary.verdict.endswith(f"Only results with {words} are covered.")

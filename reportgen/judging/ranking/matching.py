@@ -30,6 +30,8 @@ def matched(results: pd.DataFrame, name: str) -> Matched:
     layout = pd.DataFrame(map(dict, results["layout"]), results.index, dtype=object)
     contender = layout.pop(CONTENDER)
     layout = layout.drop(columns=name, errors="ignore")
+    # What all results share tells no test from another.
+    layout = layout.loc[:, layout.nunique(dropna=False) > 1]
     own_names = [column for column in layout if _goes_with(contender, layout[column])]
     results = results.assign(contender=contender, **_whereabouts(results, name, contender, layout[own_names]))
     parts = [

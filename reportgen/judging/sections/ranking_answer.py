@@ -126,7 +126,7 @@ def _limits(standings: Standings) -> Iterator[str]:
         why = [listed(why)] if why else []
         if unlike := {one.test for one in standings.unlike}:
             whose = listed(list(dict.fromkeys(one.contender for one in standings.unlike)))
-            why.append(f"the logs of {whose} disagree in {len(unlike):,}")
+            why.append(f"the logs of {whose} disagree in {count_of(len(unlike), 'test')}")
         sentence = f"The score rests on {len(standings.scored):,} of {len(standings.tests):,} tests"
         yield f"{sentence}: {'; '.join(why)}." if why else f"{sentence}."
     if standings.without_results:

@@ -25,7 +25,13 @@ def sections_of_run(run: Run, settings: Settings) -> list[Section]:
         if run.retested:
             before = run.retested.before
             first.append(retest_section(sign_off(within_run(before, settings), before), found, run.retested))
-    return [*first, *sections_within(within)]
+    outcomes = within.fleet.results.outcomes
+    # Only here: between runs a failure is a finding, which may have been accepted.
+    failed = {"failed_on_nodes": int(((outcomes["status"] == "failed") & (outcomes["ran_on"] != "")).sum())}
+    own = (
+        replace(s, counts={**s.counts, **failed}) if s.name == "fleet" else s for s in sections_within(within)
+    )
+    return [*first, *own]
 
 
 def sign_off_beside_changes(within: Within, run: Run, settings: Settings) -> list[Section]:
