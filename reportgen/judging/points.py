@@ -24,7 +24,8 @@ from reportgen.model.schema import Table
 from reportgen.model.settings import Settings
 from reportgen.model.units import size_label
 
-_COLUMNS = ["result", "position", "size", "value", "sign", "step", "calls", "is_printed", "is_negative"]
+_SHARED = ["result", "position", "size", "calls"]
+_OF_A_METRIC = ["value", "sign", "step", "is_printed", "is_negative"]
 
 
 def points_of(results: ResultTable, among: pd.DataFrame, settings: Settings) -> list[pd.DataFrame]:
@@ -34,7 +35,8 @@ def points_of(results: ResultTable, among: pd.DataFrame, settings: Settings) -> 
     """
     count = max(map(len, among["metrics"].unique()), default=1)
     is_wanted = results.frame.index.isin(among.index)
-    parts: list[list[pd.DataFrame]] = [[] for _ in range(count)]
+    sizes: list[pd.DataFrame] = []
+    values: list[list[pd.DataFrame]] = [[] for _ in range(count)]
     for (name, _), rows in results.rows.items():
         if not (wanted := is_wanted[rows[RESULT]]).any():
             continue
@@ -42,13 +44,25 @@ def points_of(results: ResultTable, among: pd.DataFrame, settings: Settings) -> 
             texts = {column.name for column in TABLES[name].columns if column.kind == "text"}
             unread = texts - judging_of(TABLES[name]).unless.keys()
             rows = rows_where(rows.drop(columns=list(unread), errors="ignore"), wanted)
-        sizes = _sizes(rows, TABLES[name], settings)
-        for own, values in zip(parts, _values(rows, TABLES[name], results, count), strict=True):
-            own.append(sizes.assign(**values))
-    nothing = pd.DataFrame(columns=_COLUMNS, dtype=float).astype({"result": int})
-    found = [pd.concat(own or [nothing], ignore_index=True) for own in parts]
-    where = {name: results.frame[name].to_numpy()[found[0]["result"]] for name in ("run", "place")}
-    return [points.assign(metric=np.int8(metric), **where) for metric, points in enumerate(found)]
+        sizes.append(_sizes(rows, TABLES[name], settings))
+        for parts, own in zip(values, _values(rows, TABLES[name], results, count), strict=True):
+            parts.append(pd.DataFrame(own, copy=False))
+    shared = _stacked(sizes, _SHARED).astype({"result": int})
+    shared = shared.assign(
+        **{name: results.frame[name].to_numpy()[shared["result"]] for name in ("run", "place")}
+    )
+    # The tables of all metrics hold one copy of the columns that they share.
+    return [
+        pd.concat([shared, _stacked(parts, _OF_A_METRIC)], axis=1).assign(metric=np.int8(metric))
+        for metric, parts in enumerate(values)
+    ]
+
+
+def _stacked(parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    """It empties the list, which may hold hundreds of megabytes."""
+    whole = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns, dtype=float)
+    parts.clear()
+    return whole
 
 
 def in_finest_metric(by_metric: Sequence[pd.DataFrame], point: "pd.Series[int]") -> pd.DataFrame:
@@ -121,7 +135,8 @@ def _sizes(rows: pd.DataFrame, table: Table, settings: Settings) -> pd.DataFrame
             "position": np.where(np.isnan(along), np.nan_to_num(shown) - 2.0**52, along),
             "size": np.where(np.isnan(preferred), other, preferred),
             "calls": calls,
-        }
+        },
+        copy=False,
     )
 
 

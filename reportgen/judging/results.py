@@ -111,16 +111,20 @@ class ResultTable:
     """By `table` and `also`: the rows that they were cut from, with the column `RESULT`."""
 
     def __getitem__(self, number: int) -> Result:
-        return Result(*(column[number] for column in self._columns))
+        return Result(*(column.item(number) for column in self._columns))
 
     @cached_property
-    def _columns(self) -> list[list[Any]]:
-        return [self.frame[name].tolist() for name in Result._fields]
+    def _columns(self) -> list[np.ndarray]:
+        return [self.frame[name].to_numpy() for name in Result._fields]
+
+    @cached_property
+    def is_measured(self) -> "pd.Series[bool]":
+        """Whether each result's numbers are judged."""
+        return self.frame["metrics"].astype(bool)
 
     @cached_property
     def measured(self) -> pd.DataFrame:
-        """The results whose numbers are judged."""
-        return self.frame[self.frame["metrics"].astype(bool)]
+        return self.frame[self.is_measured]
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:

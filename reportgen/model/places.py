@@ -24,6 +24,7 @@ from reportgen.model.frames import (
     group_numbers,
     map_rows,
     rows_at,
+    rows_where,
     stretches,
 )
 from reportgen.model.nodes import node_in_full, nodes_of
@@ -85,12 +86,18 @@ def cut_into_results(
 
     Results have the same columns whatever their table. `key` and `layout` are `Pairs`, and so is `more`,
     which has the other columns that were asked for. `also` is for a second metric that is judged by itself.
+    A table's results that differ only in their `run` share a number in `same`, and are described once.
     """
     named = [name for name in layout if name not in (*table.key, *_WHERE, REPEAT) and name in frame]
     wanted = dict.fromkeys((RUN, *table.key, *_WHERE, *layout, *more))
     columns = [name for name in wanted if name in frame]
     result_of_row, starts = stretches(frame, columns)
     firsts = rows_at(frame[columns], starts)
+    run, same = np.zeros(len(firsts), np.int64), np.arange(len(firsts))
+    if RUN in firsts:
+        run = firsts[RUN].to_numpy(np.int64)
+        same = np.asarray(group_numbers(firsts, (name for name in columns if name != RUN)))
+        firsts = firsts[~pd.Index(same).duplicated()]
     cells = {name: cells_of(firsts[name]) for name in columns}
 
     def texts(name: str | None) -> list[str]:
@@ -112,8 +119,11 @@ def cut_into_results(
         "repeat": texts(REPEAT if REPEAT in layout else None),
         "more": pairs(more),
     }
-    run = firsts[RUN].to_numpy(np.int64) if RUN in firsts else 0
-    return pd.DataFrame(results, dtype=object).assign(run=run), result_of_row
+    return _repeated(pd.DataFrame(results, dtype=object), same).assign(run=run, same=same), result_of_row
+
+
+def _repeated(distinct: pd.DataFrame, same: Any) -> pd.DataFrame:
+    return (distinct if len(distinct) == len(same) else distinct.take(same)).reset_index(drop=True)
 
 
 def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
@@ -143,8 +153,11 @@ def placed(results: pd.DataFrame, names: Names) -> pd.DataFrame:
 
 
 def _on_nodes(results: pd.DataFrame, names: Names) -> pd.DataFrame:
-    places = results.assign(**_tests(results, names), **_paths(results, names))
-    places["test"] = group_numbers(places, ["table", "also", "test_key"])
+    same = group_numbers(results, ["table", "also", "same"])
+    distinct = rows_where(results, ~same.duplicated().to_numpy())
+    added = pd.DataFrame({**_tests(distinct, names), **_paths(distinct, names)})
+    added["test"] = group_numbers(distinct.assign(test_key=added["test_key"]), ["table", "also", "test_key"])
+    places = pd.concat([results, _repeated(added, same).set_axis(results.index)], axis=1)
     return places.assign(logged_node=places["node"], **nodes_of(places, names))
 
 

@@ -46,7 +46,8 @@ class Fleet:
     @cached_property
     def without_peers(self) -> list[str]:
         nodes = self.nodes.members if self.nodes else pd.DataFrame({"node": []})
-        return without_peers(nodes, self.results.measured[self.results.measured["run"] == self.run])
+        frame = self.results.frame
+        return without_peers(nodes, frame[self.results.is_measured & (frame["run"] == self.run)])
 
 
 def fleet_of(

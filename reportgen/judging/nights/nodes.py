@@ -30,7 +30,9 @@ class Nodes:
         """It will be asked about the nights from `first` on."""
         self._evidence, self._facts, self._settings = evidence, facts, settings
         self._results = results = evidence.attendance.followed.results
-        among = results.measured[(results.measured["run"] >= first) & (results.measured["also"] != TOTAL)]
+        among = results.frame[
+            results.is_measured & (results.frame["run"] >= first) & (results.frame["also"] != TOTAL)
+        ]
         self._peers = peers_among(results, among, settings)
         self._latest: tuple[int, Within] | None = None
 

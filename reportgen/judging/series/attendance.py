@@ -84,7 +84,7 @@ class Attendance:
         )
         self.present[only_failures] = True
         files = group_numbers(followed.results.frame, ["run", "source"])
-        has_numbers = files[outcomes.index].isin(files[followed.results.measured.index])
+        has_numbers = files[outcomes.index].isin(files[followed.results.is_measured])
         self.expected &= ~only_failures & ~np.isin(followed.group, groups[has_numbers])
 
     def _follow_early_deaths(self, outcomes: pd.DataFrame) -> None:

@@ -149,11 +149,11 @@ def curves_of(
     rows["column"] = rows["run"] * repeats + rows["repeat"]
     for metric, points in enumerate(by_metric):
         comparable = _is_comparable(followed, meanings, metric)[points["result"]] & (points["value"] > 0)
-        own = rows.assign(value=points["value"].where(comparable), sign=points["sign"])
-        np.maximum.at(steps[metric], own["point"], points["step"] * comparable)
-        own = merged(own, ["cell"]).dropna(subset="value")
-        alone, several = own[own["slowest"] < 0], own[own["slowest"] >= 0]
-        values[metric, alone["point"], alone["column"]] = alone["value"]
+        np.maximum.at(steps[metric], rows["point"], points["step"] * comparable)
+        value = _with_repeats_merged(points["value"].where(comparable), rows)
+        is_alone = value.notna() & (rows["slowest"] < 0)
+        values[metric, rows["point"][is_alone], rows["column"][is_alone]] = value[is_alone]
+        several = rows.assign(value=value, sign=points["sign"])[value.notna() & ~is_alone]
         if len(several):
             places[metric] = _filled(values[metric], several, starts)
     if places:
@@ -169,10 +169,10 @@ def curves_of(
         for metric in range(len(values))
     ]
     printed = np.zeros((len(curve_of), runs), np.int64)
-    shown = rows[np.any([points["is_printed"] for points in by_metric], axis=0)].drop_duplicates(
-        ["place", "point"]
-    )
-    np.add.at(printed, (shown["point"], shown["run"]), 1)
+    is_printed = np.any([points["is_printed"] for points in by_metric], axis=0)
+    is_again = rows["spot"][rows["is_repeated"] & is_printed].duplicated()
+    is_printed[is_again.index[is_again]] = False
+    np.add.at(printed, (rows["point"], rows["run"]), is_printed)
     return Curves(
         followed=followed,
         curves=curves,
@@ -193,20 +193,29 @@ def _located(points: pd.DataFrame, followed: Followed, most_repeats: int) -> pd.
         followed.results.frame.index, fill_value=-1
     )
     rows = points[["result", "run", "place", "size", "calls"]].assign(
-        **{role: series[role].to_numpy()[points["result"]] for role in ("group", "own", "slowest")}
+        **{role: series[role].to_numpy(np.int32)[points["result"]] for role in ("group", "own", "slowest")}
     )
-    rows["offset"] = points["position"].groupby(rows["group"]).rank("dense").astype(int) - 1
+    rows["offset"] = points["position"].groupby(rows["group"]).rank("dense").astype(np.int32) - 1
     rows["spot"] = rows["cell"] = rows["place"] * (rows["offset"].max() + 1) + rows["offset"]
-    rows["repeat"] = 0
+    rows["is_repeated"] = rows["spot"].duplicated(keep=False)
+    rows["repeat"] = np.int32(0)
     if most_repeats > 1:
         rows["repeat"] = (rows.groupby("spot").cumcount() % most_repeats).where(rows["calls"] == 0, 0)
         rows["cell"] = rows["spot"] * most_repeats + rows["repeat"]
     return rows
 
 
+def _with_repeats_merged(value: "pd.Series[float]", rows: pd.DataFrame) -> "pd.Series[float]":
+    """The first row of a cell has its value, and the others have none."""
+    if not rows["is_repeated"].any():
+        return value
+    repeats = rows[["cell", "calls"]].assign(value=value)[rows["is_repeated"]]
+    return value.mask(rows["is_repeated"], merged(repeats, ["cell"])["value"])
+
+
 def _is_comparable(followed: Followed, meanings: list[tuple[Metric, ...]], metric: int) -> Flags:
     """For each result: whether it is no copy, and defines the metric as its series does."""
-    results = followed.results.measured
+    results = followed.results.frame.loc[followed.results.is_measured, ["metrics"]]
     groups = followed.of_result.loc[results.index, "group"]
     found = np.zeros(len(followed.results.frame), bool)
     found[results.index] = [
@@ -247,7 +256,7 @@ def _slowest_places(by_metric: list[pd.DataFrame]) -> "pd.Series[int]":
 
 def _disagreeing(rows: pd.DataFrame, by_metric: list[pd.DataFrame]) -> "pd.Index[int]":
     """The results of the places whose repeats disagree, by their median spread over the sizes."""
-    repeated = rows[rows["spot"].duplicated(keep=False) & (rows["calls"] == 0) & (rows["size"] != 0)]
+    repeated = rows[rows["is_repeated"] & (rows["calls"] == 0) & (rows["size"] != 0)]
     if repeated.empty:
         return pd.Index([], dtype=int)
     fine = (own["value"].where(own["value"] > 10 * own["step"]) for own in by_metric)

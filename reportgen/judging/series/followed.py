@@ -20,6 +20,7 @@ from reportgen.model.nodes import node_in_full
 from reportgen.model.paths import Names
 from reportgen.model.places import Pairs
 from reportgen.model.schema import Row, Table
+from reportgen.model.tables import TESTS
 
 Role = Literal["only", "group", "slowest", "place"]
 """A test on three nodes has five series: the `group`'s median, its `slowest` place, and each `place`.
@@ -191,14 +192,16 @@ class Followed:
 
 
 def follow(results: ResultTable, runs: int, names: Names) -> Followed:
-    frame = matched(pd.concat([results.measured, results.outcomes]), names)
+    # The outcomes are the last of the results.
+    frame = matched(results.frame[results.is_measured | (results.frame["table"] == TESTS.name)], names)
     # With only two runs, a place that one of them lacks can still be named.
     recurs = frame.groupby("member")["run"].transform("nunique") > 1
     frame["is_followed"] = frame["is_one_of_several"] & (recurs | (runs == 2))
     frame["has_one_path"] = frame.groupby("group")["path"].transform("nunique") == 1
     series: list[SeriesInfo] = []
     parts = []
-    for own in (frame.loc[results.measured.index], frame.loc[results.outcomes.index]):
+    measured = int(results.is_measured.sum())
+    for own in (frame.iloc[:measured], frame.iloc[measured:]):
         parts.append(_numbered(own, len(series)))
         series += _described(results, own, parts[-1])
     of_result = pd.concat(parts)

@@ -28,5 +28,5 @@ def survey(
     had before."""
     results, leftovers = without_leftovers(tables, runs, settings, layout)
     followed = follow(results, runs, Names(settings.history.ignore)).with_identities(named or {})
-    points = points_of(results, results.measured, settings)
+    points = points_of(results, results.frame.loc[results.is_measured, ["metrics"]], settings)
     return Attendance(curves_of(followed, points, settings, reference, repeats), points), leftovers
