@@ -101,11 +101,18 @@ def views(bench: Bench) -> None:
 
 
 def largest(bench: Bench) -> None:
-    head("The largest run", "Work", "reportgen")
-    logs = write_cluster(bench.work / "cluster10000", 10_000, bench.seed, SLOW)
-    once = bench.once("build", logs, "-o", "out.xlsx", "--json")
-    assert nodes_with("outlier", once.json) == SLOW_NODES and once.json["counts"]["sweeps"] == 5_580_000
-    row("`build` of 10,000 nodes", once)
+    head(
+        "The largest run; the target is 11 times, and 2.5 GiB", "Work", "1,000 nodes", "10,000 nodes", "Ratio"
+    )
+    sizes = [
+        write_cluster(bench.work / f"cluster{nodes}", nodes, bench.seed, SLOW) for nodes in (1_000, 10_000)
+    ]
+    timings = [
+        counted(bench.build(logs), sweeps=rows)
+        for logs, rows in zip(sizes, (558_000, 5_580_000), strict=True)
+    ]
+    assert all(nodes_with("outlier", timing.json) == SLOW_NODES for timing in timings)
+    ratio("`build`", *timings)
 
 
 def nodes_with(kind: str, summary: dict) -> set[str]:

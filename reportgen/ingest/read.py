@@ -18,7 +18,7 @@ from reportgen.model.units import count_of, printable
 
 log = logging.getLogger(__name__)
 
-_MANY_FILES = 10_000
+_MANY_ROWS = 1_000_000
 
 
 def read_run(
@@ -30,7 +30,7 @@ def read_run(
         entries = [entry for entry in entries if not Path(entry.path).resolve().is_relative_to(path)]
     log.info("Reading %s", count_of(len(entries), "file"))
     run = _run_of(entries, paths, settings, digests)
-    if len(entries) > _MANY_FILES:
+    if sum(map(len, run.tables.values())) > _MANY_ROWS:
         # This also empties Python's lists of spare objects, which hold on to much of the parsers' memory.
         gc.collect()
     return run

@@ -4,6 +4,7 @@ Workers are forked, so they inherit the work and a script needs no `__main__` gu
 own: those of a `ProcessPoolExecutor` share one, and it waits for ever if a worker is killed while answering.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -104,6 +105,7 @@ class _Worker:
         """In the new process. It ends without a traceback, which could quote a log."""
         try:
             self.pipe.close()
+            gc.freeze()  # Or looking for cycles would go through, and so copy, all that it inherited.
             for first in range(0, len(self.share), self.batch):
                 far_end.send({index: work(index) for index in self.share[first : first + self.batch]})
         except ReportgenError as error:

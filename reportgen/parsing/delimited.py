@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -30,7 +30,7 @@ _SCALES = (("ns", "us", "ms", "s"), ("flops", "mflops", "gflops", "tflops"), ("m
 
 def has_columns(head: Head, required: Collection[str]) -> bool:
     """Whether some line at the start of a file is a header with these columns."""
-    clue = _clue(required)
+    clue = _clue(*required)
     start = head.lower.find(clue)
     while start >= 0:
         end = head.lower.find("\n", start)
@@ -45,7 +45,8 @@ def header_in(head: Head, headers: Iterable[tuple[str, ...]]) -> tuple[str, ...]
     return next((header for header in headers if has_columns(head, header)), None)
 
 
-def _clue(required: Collection[str]) -> str:
+@cache
+def _clue(*required: str) -> str:
     words: list[str] = re.findall(r"[a-z0-9]+", " ".join(required).lower())
     return max(words, key=len, default="")
 
@@ -68,7 +69,7 @@ class CsvTable(Header):
 
     def __init__(self, file: InputFile, required: Collection[str], results: Results, ragged: bool = False):
         self._file, self._results, self._ragged = file, results, ragged
-        clue = _clue(required)
+        clue = _clue(*required)
         for number, line in file.lines():
             if clue in line.lower() and (delimiter := _delimiter_of(line, required)):
                 self.header_line, self.delimiter = number, delimiter

@@ -58,12 +58,19 @@ def png_of(chart: Chart, size: tuple[float, float]) -> bytes:
 
 def png_and_svg(chart: Chart) -> tuple[bytes, bytes]:
     with _drawn(chart, SLIDE) as figure:
+        png = _png(figure)
+        figure.set_layout_engine(None)  # It is laid out now, which takes as long as drawing it.
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Creator": OUTPUT_MARKER, "Date": None})
-        return _png(figure), svg.getvalue()
+        return png, svg.getvalue()
 
 
 def _png(figure: Figure) -> bytes:
-    figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": OUTPUT_MARKER})
+    figure.savefig(
+        png := io.BytesIO(),
+        format="png",
+        metadata={"Software": OUTPUT_MARKER},
+        pil_kwargs={"compress_level": 3},
+    )
     return png.getvalue()
 
 
