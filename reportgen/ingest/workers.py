@@ -9,7 +9,9 @@ import multiprocessing
 import os
 import signal
 import sys
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -21,7 +23,7 @@ Answer = TypeVar("Answer")
 _MOST_WORKERS = 64
 """Each takes three of the 1,024 files that a process may usually have open."""
 _BATCHES = 32
-"""About how many times a worker sends its answers."""
+"""About how many batches of jobs a worker is given, each when it has answered for the last."""
 
 
 def allowed_cores(limit: int | None) -> int:
@@ -35,62 +37,68 @@ def allowed_cores(limit: int | None) -> int:
 def run_jobs(
     work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int, if_lost: Callable[[Job, str], Answer]
 ) -> list[Answer]:
-    """Each job's answer, in order. The jobs are dealt out in turn, so sort them by their length.
+    """Each job's answer, in order. Sort the jobs longest first, so that the workers finish together.
 
     If a worker dies, `if_lost` is told how, and answers for the one job that it was on.
     """
     if workers == 1:
         return [work(job) for job in jobs]
+    count = min(len(jobs), workers * _BATCHES)
+    batches = deque(range(first, len(jobs), count) for first in range(count))
     answers: dict[int, Answer] = {}
     crew: list[_Worker] = []
-
-    def start(share: range, batch: int) -> None:
-        try:
-            crew.append(_Worker(lambda index: work(jobs[index]), share, batch))
-        except OSError:  # A batch job's limits may allow no more processes.
-            answers.update((index, work(jobs[index])) for index in share)
-
     try:
-        for first in range(min(workers, len(jobs))):
-            start(range(first, len(jobs), workers), batch=1 + len(jobs) // (workers * _BATCHES))
         while len(answers) < len(jobs):
-            for worker in _ready(crew):
+            with suppress(OSError):  # A batch job's limits may allow no more processes.
+                while len(crew) < workers and len(batches) > sum(not worker.batch for worker in crew):
+                    crew.append(_Worker(lambda index: work(jobs[index])))
+            if not crew:
+                answers |= {index: work(jobs[index]) for batch in batches for index in batch}
+            for worker in _ready(crew, batches):
                 try:
                     answers |= worker.receive()
                 except (EOFError, OSError):
                     crew.remove(worker)
-                    how, left = worker.stop(), worker.share
-                    if worker.batch == 1:
-                        answers[left[0]], left = if_lost(jobs[left[0]], how), left[1:]
-                    # One at a time from here on, which shows the job that a worker dies on.
-                    start(left, batch=1)
+                    how, batch = worker.stop(), worker.batch
+                    if len(batch) == 1:
+                        answers[batch[0]] = if_lost(jobs[batch[0]], how)
+                    else:
+                        # One at a time shows the job that a worker dies on.
+                        batches += (range(index, index + 1) for index in batch)
     finally:
         for worker in crew:
             worker.stop()
     return [answers[index] for index in range(len(jobs))]
 
 
-def _ready(crew: "list[_Worker]") -> "list[_Worker]":
-    """Waits until some have answered or died."""
-    pipes = wait([worker.pipe for worker in crew if worker.share])
+def _ready(crew: "list[_Worker]", batches: deque[range]) -> "list[_Worker]":
+    """Gives a batch to each that has none, and waits until some have answered or died."""
+    for worker in crew:
+        if batches and not worker.batch:
+            worker.give(batches.popleft())
+    pipes = wait([worker.pipe for worker in crew if worker.batch]) if crew else []
     return [worker for worker in crew if worker.pipe in pipes]
 
 
 class _Worker:
-    def __init__(self, work: Callable[[int], object], share: range, batch: int) -> None:
-        self.batch = batch
-        self.share = share
+    def __init__(self, work: Callable[[int], object]) -> None:
+        self.batch = range(0)
         """The jobs that it has yet to answer for."""
-        self.pipe, far_end = multiprocessing.Pipe(duplex=False)
+        self.pipe, far_end = multiprocessing.Pipe()
         self._process = multiprocessing.get_context("fork").Process(target=self._serve, args=(work, far_end))
         with far_end:
             self._process.start()
+
+    def give(self, batch: range) -> None:
+        self.batch = batch
+        with suppress(OSError):  # If it has died, `receive` says so.
+            self.pipe.send(batch)
 
     def receive(self) -> dict[int, Any]:
         answers: dict[int, Any] | ReportgenError = self.pipe.recv()
         if isinstance(answers, ReportgenError):
             raise answers
-        self.share = self.share[len(answers) :]
+        self.batch = range(0)
         return answers
 
     def stop(self) -> str:
@@ -106,8 +114,8 @@ class _Worker:
         try:
             self.pipe.close()
             gc.freeze()  # Or looking for cycles would go through, and so copy, all that it inherited.
-            for first in range(0, len(self.share), self.batch):
-                far_end.send({index: work(index) for index in self.share[first : first + self.batch]})
+            while True:
+                far_end.send({index: work(index) for index in far_end.recv()})
         except ReportgenError as error:
             far_end.send(error)
         finally:
