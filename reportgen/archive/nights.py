@@ -72,7 +72,7 @@ class ArchivedNights:
             name: _stacked([tables.pop(name, NO_ROWS) for _, tables in found], wanted[name])
             for name in wanted
         }
-        pa.default_memory_pool().release_unused()
+        pa.default_memory_pool().release_unused()  # What the parts took is too scattered to be used again.
         return Past([night for night, _ in found], frames, layout)
 
     def _stored(self, wanted: Wanted, indices: range) -> list[_NightTables]:

@@ -31,7 +31,8 @@ _OF_A_METRIC = ["value", "sign", "step", "is_printed", "is_negative"]
 def points_of(results: ResultTable, among: pd.DataFrame, settings: Settings) -> list[pd.DataFrame]:
     """The points of some results, once for each metric: first those to quote first. All have the same rows.
 
-    `among` is some rows of `results.frame`. `is_printed` and `is_negative` say what kind of number a row has.
+    `among` is some rows of `results.frame`, of which only `metrics` is read. `is_printed` and `is_negative`
+    say what kind of number a row has.
     """
     count = max(map(len, among["metrics"].unique()), default=1)
     is_wanted = results.frame.index.isin(among.index)

@@ -64,13 +64,20 @@ def for_readers(where: Where) -> str:
     """As `in_words`, but without the usual wildcards: 'op starting with wg, node not containing gpu'."""
     conditions = []
     for key, wanted in where.items():
-        ends = [re.fullmatch(r"(\*?)([^*?]+)(\*?)", str(value)) for value in values_of(wanted)]
-        words = [f"{_WILDCARDS[end[1], end[3]]} {end[2]}" for end in ends if end and (end[1] or end[3])]
-        if len(words) < len(ends):
+        phrases = list(filter(None, map(_wildcards_in_words, values_of(wanted))))
+        if len(phrases) < len(values_of(wanted)):
             conditions.append(in_words({key: wanted}))
+        elif key.endswith(NOT):
+            conditions.append(f"{key.removesuffix(NOT)} not {' and not '.join(phrases)}")
         else:
-            conditions.append(f"{key.replace(NOT, ' not')} {' or '.join(words)}")
+            conditions.append(f"{key} {' or '.join(phrases)}")
     return ", ".join(conditions)
+
+
+def _wildcards_in_words(value: Value) -> str | None:
+    """None unless it has wildcards at its ends, and only there."""
+    parts = re.fullmatch(r"(\*?)([^*?]+)(\*?)", str(value))
+    return f"{_WILDCARDS[parts[1], parts[3]]} {parts[2]}" if parts and (parts[1] or parts[3]) else None
 
 
 def glob(pattern: str) -> re.Pattern[str]:

@@ -13,6 +13,7 @@ from reportgen.parsing.inputs import Damage
 _SMALLEST, _LARGEST = 1e-30, 1e30
 """No benchmark gives a number outside these, and arithmetic on one could overflow."""
 _LARGEST_WHOLE = 2**63
+_MOST_SHARED = 512
 
 
 def checked(column: Column, value: Any) -> Any:
@@ -38,13 +39,18 @@ def packed(column: Column, values: Sequence[Any]) -> Sequence[Any]:
     # Most lists hold only numbers that are fit, and checking each would be much of a large run's time.
     with suppress(TypeError, OverflowError, ValueError, struct.error):
         if column.kind == "int":
-            return _one_copy(struct.pack(f"{len(values)}q", *values))
+            return _as_bytes(values, "q")
         if column.kind == "float" and sum(values) < _LARGEST and min(filter(None, values)) > _SMALLEST:
-            return _one_copy(struct.pack(f"{len(values)}d", *values))
+            return _as_bytes(values, "d")
     cells = [checked(column, value) for value in values]
     if column.kind == "float":
-        return struct.pack(f"{len(cells)}d", *(nan if cell is None else cell for cell in cells))
+        return _as_bytes([nan if cell is None else cell for cell in cells], "d")
     return cells
+
+
+def _as_bytes(numbers: Sequence[Any], code: str) -> Sequence[Any]:
+    content = struct.pack(f"{len(numbers)}{code}", *numbers)
+    return _one_copy(content) if len(numbers) <= _MOST_SHARED else content
 
 
 @lru_cache(maxsize=128)

@@ -95,6 +95,7 @@ def test_inspect_lists_what_can_be_selected(cli):
     [
         ({"node!": "*03", "op": "wg*"}, "node not ending in 03, op starting with wg"),
         ({"source": ["*e01*", "*e02*"]}, "source containing e01 or containing e02"),
+        ({"node!": ["*01", "*02"]}, "node not ending in 01 and not ending in 02"),
         ({"node": ["node01", "*2"]}, "node = node01 or *2"),
     ],
 )

@@ -17,21 +17,23 @@ from reportgen.model.settings import Settings
 
 def sections_of_run(run: Run, settings: Settings) -> list[Section]:
     """Of a run that is not set against others."""
-    within, first = within_run(run, settings), []
+    within, sections = within_run(run, settings), []
     if settings.signs_off or run.retested:
         found = sign_off(within, run)
         if settings.signs_off and found.nodes:
-            first.append(sign_off_section(found, within.marks, run))
+            sections.append(sign_off_section(found, within.marks, run))
         if run.retested:
             before = run.retested.before
-            first.append(retest_section(sign_off(within_run(before, settings), before), found, run.retested))
+            sections.append(
+                retest_section(sign_off(within_run(before, settings), before), found, run.retested)
+            )
     outcomes = within.fleet.results.outcomes
     # Only here: between runs a failure is a finding, which may have been accepted.
     failed = {"failed_on_nodes": int(((outcomes["status"] == "failed") & (outcomes["ran_on"] != "")).sum())}
-    own = (
-        replace(s, counts={**s.counts, **failed}) if s.name == "fleet" else s for s in sections_within(within)
-    )
-    return [*first, *own]
+    for section in sections_within(within):
+        is_fleet = section.name == "fleet"
+        sections.append(replace(section, counts={**section.counts, **failed}) if is_fleet else section)
+    return sections
 
 
 def sign_off_beside_changes(within: Within, run: Run, settings: Settings) -> list[Section]:
