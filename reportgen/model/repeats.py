@@ -24,7 +24,7 @@ def median_of_repeats(frame: pd.DataFrame, by: Sequence[str], values: Sequence[s
     """
     number, measured = group_numbers(frame, by), frame[list(values)].astype(float)
     if number.is_unique:
-        return frame.assign(**dict(measured), repeats=1, spread=np.nan).reset_index(drop=True)
+        return frame.assign(**dict(measured), repeats=np.int32(1), spread=np.nan).reset_index(drop=True)
     repeats = measured.groupby(number)
     medians, counts = repeats.median(), repeats.size()
     ranges = repeats.quantile(1 - _LEFT_OUT, "higher") - repeats.quantile(_LEFT_OUT, "lower")

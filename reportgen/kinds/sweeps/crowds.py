@@ -63,10 +63,9 @@ class Crowds:
     """
 
     def __init__(self, points: pd.DataFrame, has_failed: "pd.Series[bool]") -> None:
-        places = points["family"].map(
-            points.drop_duplicates("curve")["family"].value_counts().astype("int32")
-        )
-        self._points, self._has_failed = points.assign(role="", places=places), has_failed
+        curves = points.drop_duplicates("curve")
+        places = points["family"].map(curves["family"].value_counts().astype("int32"))
+        self._points, self._has_failed = points.assign(places=places), has_failed
         self._has_median = (places >= FEWEST_PEERS) | points["pattern"].notna()
         self._is_crowded = _is_crowded(self._points)
 
@@ -98,10 +97,12 @@ class Crowds:
     @cached_property
     def _medians(self) -> pd.DataFrame:
         firsts = self._points.loc[self._point.drop_duplicates().index].reset_index(drop=True)
-        by_point = pd.DataFrame({name: self._sound(name) for name in METRICS}, copy=False).groupby(
-            self._point
+        ranges = {
+            name: self._sound(name).groupby(self._point).agg(["min", "median", "max"]) for name in METRICS
+        }
+        low, middle, high = (
+            pd.DataFrame({name: ranges[name][end] for name in METRICS}) for end in ("min", "median", "max")
         )
-        low, middle, high = by_point.min(), by_point.median(), by_point.max()
         spread = first_known((high - low) / middle.replace(0, np.nan)).where(firsts["pattern"].notna())
         medians = firsts.assign(
             **middle, curve=firsts["family"], role=MEDIAN, repeats=0, spread=spread, flagged=False
@@ -130,9 +131,7 @@ class Crowds:
             self._points.loc[self._has_failed & self._is_crowded, ["curve"]].assign(role="failed"),
         ]
         roles = pd.concat(examples).drop_duplicates("curve")
-        return roles.merge(
-            self._points[self._points["curve"].isin(roles["curve"])].drop(columns="role"), on="curve"
-        )
+        return roles.merge(self._points[self._points["curve"].isin(roles["curve"])], on="curve")
 
 
 def _is_crowded(points: pd.DataFrame) -> "pd.Series[bool]":
@@ -140,5 +139,6 @@ def _is_crowded(points: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _numbered(points: pd.DataFrame) -> pd.DataFrame:
+    points = points.assign(role=points["role"].fillna("") if "role" in points else "")
     points = points.assign(curve=group_numbers(points, ["role", "curve"]))
     return points.sort_values(["curve", "size"], ignore_index=True)

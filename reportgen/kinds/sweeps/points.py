@@ -31,7 +31,7 @@ def points_of(rows: pd.DataFrame, sizes: "pd.Series[int]", min_bytes: int) -> pd
         family=group_numbers(rows, ["group", "generation"]).astype("int32"),
         size=sizes,
         flagged=rows["flag"].notna(),
-        at=rows.index,
+        at=rows.index.astype("int32"),
     )
     points = points[(sizes >= min_bytes) | (sizes == NO_SIZE)]
     points = prefer_sound(points, points["flagged"], ["curve", "size"]).dropna(subset=METRICS, how="all")
