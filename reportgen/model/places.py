@@ -119,10 +119,13 @@ def cut_into_results(
         "repeat": texts(REPEAT if REPEAT in layout else None),
         "more": pairs(more),
     }
-    return _repeated(pd.DataFrame(results, dtype=object), same).assign(run=run, same=same), result_of_row
+    return _for_each_result(pd.DataFrame(results, dtype=object), same).assign(
+        run=run, same=same
+    ), result_of_row
 
 
-def _repeated(distinct: pd.DataFrame, same: Any) -> pd.DataFrame:
+def _for_each_result(distinct: pd.DataFrame, same: Any) -> pd.DataFrame:
+    """From a row for each number in `same`, one for each result."""
     return (distinct if len(distinct) == len(same) else distinct.take(same)).reset_index(drop=True)
 
 
@@ -157,7 +160,7 @@ def _on_nodes(results: pd.DataFrame, names: Names) -> pd.DataFrame:
     distinct = rows_where(results, ~same.duplicated().to_numpy())
     added = pd.DataFrame({**_tests(distinct, names), **_paths(distinct, names)})
     added["test"] = group_numbers(distinct.assign(test_key=added["test_key"]), ["table", "also", "test_key"])
-    places = pd.concat([results, _repeated(added, same).set_axis(results.index)], axis=1)
+    places = pd.concat([results, _for_each_result(added, same).set_axis(results.index)], axis=1)
     return places.assign(logged_node=places["node"], **nodes_of(places, names))
 
 
